@@ -1,0 +1,125 @@
+package arch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Decision says where a pod can run, and why.
+type Decision struct {
+	// Images holds each distinct image of the pod, init containers' first.
+	Images []Image
+	// Restricted is false when no image says anything, so that any node will do.
+	Restricted bool
+	// Platforms are the node platforms that run every image. A restricted pod with
+	// none can run nowhere.
+	Platforms []Platform
+	// Preferred are the wanted architectures that every image is known to support,
+	// the most wanted first.
+	Preferred []Preference
+}
+
+// Preference is an architecture and how much it is wanted.
+type Preference struct {
+	Architecture string
+	// Score runs from 10, for the first choice, down to 1.
+	Score int64
+}
+
+// Image is one image's part in a [Decision].
+type Image struct {
+	// Name is the reference as the pod spells it.
+	Name   string
+	Digest string
+	// Platforms are those that it was built for or, beside Err, is assumed to support.
+	Platforms []Platform
+	// Err is why the image could not be resolved.
+	Err error
+	// Restricts is false for an unresolved image that the [UnknownPolicy] allows anywhere.
+	Restricts bool
+}
+
+// Allows reports whether the image lets its pod onto a node of the platform.
+func (i Image) Allows(node Platform) bool {
+	return !i.Restricts || slices.Contains(hosts(i.Platforms), node)
+}
+
+// String says what the image supports, or why that is unknown.
+func (i Image) String() string {
+	switch {
+	case i.Err == nil:
+		return fmt.Sprintf("image %.300q supports %s", i.Name, joinPlatforms(i.Platforms))
+	case len(i.Platforms) > 0:
+		return fmt.Sprintf("image %.300q is assumed to support %s (%v)", i.Name, joinPlatforms(i.Platforms), i.Err)
+	}
+	return fmt.Sprintf("image %.300q could not be resolved (%v)", i.Name, i.Err)
+}
+
+// Allows reports whether a node of the platform can run the pod.
+func (d Decision) Allows(node Platform) bool {
+	return !d.Restricted || slices.Contains(d.Platforms, node)
+}
+
+// Blockers returns the images that keep the pod off a node of the platform.
+func (d Decision) Blockers(node Platform) []Image {
+	var blockers []Image
+	for _, image := range d.Images {
+		if !image.Allows(node) {
+			blockers = append(blockers, image)
+		}
+	}
+	return blockers
+}
+
+// Reason says why a node of the platform cannot run the pod, and is empty if it
+// can. It holds no node name, so that events can count nodes by reason.
+func (d Decision) Reason(node Platform) string {
+	switch {
+	case d.Allows(node):
+		return ""
+	case node == Platform{}:
+		return describe(d.Blockers(node)) + "; the node has no kubernetes.io/arch label"
+	}
+	return describe(d.Blockers(node)) + "; the node is " + node.String()
+}
+
+// Score rates a node of the platform for the pod, from 0 to 10.
+func (d Decision) Score(node Platform) int64 {
+	for _, p := range d.Preferred {
+		if p.Architecture == node.Architecture && d.Allows(node) {
+			return p.Score
+		}
+	}
+	return 0
+}
+
+// String says where the pod can run, and names the images behind that. Those that
+// support least come first.
+func (d Decision) String() string {
+	if !d.Restricted {
+		return "runs anywhere, as far as is known: " + describe(d.Images)
+	}
+	images := slices.DeleteFunc(slices.Clone(d.Images), func(i Image) bool { return !i.Restricts })
+	slices.SortStableFunc(images, func(a, b Image) int { return len(a.Platforms) - len(b.Platforms) })
+	if len(d.Platforms) == 0 {
+		return "no platform runs all of the pod's images: " + describe(images)
+	}
+	return "runs on " + joinPlatforms(d.Platforms) + ": " + describe(images)
+}
+
+// describe keeps to a few images: a reason is repeated for every node, and an event holds 1 KiB.
+func describe(images []Image) string {
+	const most = 4
+	if len(images) == 0 {
+		return "the pod has no images"
+	}
+	var parts []string
+	for _, image := range images[:min(len(images), most)] {
+		parts = append(parts, image.String())
+	}
+	if len(images) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(images)-most))
+	}
+	return strings.Join(parts, "; ")
+}

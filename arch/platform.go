@@ -1,0 +1,121 @@
+package arch
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Platform is an operating system and a CPU architecture, spelled as in node
+// labels. It has no variant, because node labels carry none. The zero value is
+// the platform of a node that does not state one.
+type Platform struct {
+	OS           string
+	Architecture string
+}
+
+// Platform names come from registries and end up as label values, so their form is strict.
+var platformPart = regexp.MustCompile(`^[a-z0-9]([a-z0-9_.-]{0,30}[a-z0-9])?$`)
+
+// ParsePlatform reads "linux/arm64", "linux/arm64/v8" or "arm64", which means
+// Linux. Other spellings, such as "aarch64" and "x86_64", become the usual ones.
+func ParsePlatform(s string) (Platform, error) {
+	parts := strings.Split(strings.ToLower(strings.TrimSpace(s)), "/")
+	if len(parts) == 1 || len(parts) == 2 && isVariant(parts[1]) {
+		parts = append([]string{"linux"}, parts...)
+	}
+	if len(parts) > 3 || !platformPart.MatchString(parts[0]) || !platformPart.MatchString(parts[1]) ||
+		parts[0] == "unknown" || parts[1] == "unknown" || isOS(parts[1]) {
+		return Platform{}, fmt.Errorf("%.64q is not a platform; write it like linux/arm64", s)
+	}
+	return Platform{OS: parts[0], Architecture: canonicalArchitecture(parts[1])}, nil
+}
+
+func isVariant(s string) bool { return len(s) >= 2 && s[0] == 'v' && '0' <= s[1] && s[1] <= '9' }
+
+func isOS(s string) bool { return s == "linux" || s == "windows" }
+
+func canonicalArchitecture(a string) string {
+	switch a {
+	case "aarch64":
+		return "arm64"
+	case "x86_64", "x86-64":
+		return "amd64"
+	case "i386", "i686":
+		return "386"
+	case "armhf", "armel":
+		return "arm"
+	}
+	return a
+}
+
+// NodePlatform reads a node's platform from its labels, falling back to their
+// beta forms. A node with an architecture but no OS counts as Linux; one with no
+// architecture gives the zero Platform.
+func NodePlatform(labels map[string]string) Platform {
+	label := func(stable, beta string) string {
+		if v := labels[stable]; v != "" {
+			return v
+		}
+		return labels[beta]
+	}
+	architecture := label(v1.LabelArchStable, "beta.kubernetes.io/arch")
+	if architecture == "" {
+		return Platform{}
+	}
+	return Platform{
+		OS:           cmp.Or(label(v1.LabelOSStable, "beta.kubernetes.io/os"), "linux"),
+		Architecture: canonicalArchitecture(architecture),
+	}
+}
+
+// String gives the form "linux/arm64".
+func (p Platform) String() string {
+	if p == (Platform{}) {
+		return "unknown"
+	}
+	return p.OS + "/" + p.Architecture
+}
+
+// MarshalText makes a Platform a string in JSON and YAML.
+func (p Platform) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what [ParsePlatform] reads.
+func (p *Platform) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePlatform(string(text))
+	return err
+}
+
+// SortPlatforms returns the platforms in order and without repeats, as a new slice.
+func SortPlatforms(platforms []Platform) []Platform {
+	sorted := slices.Clone(platforms)
+	slices.SortFunc(sorted, func(a, b Platform) int {
+		return cmp.Or(cmp.Compare(a.OS, b.OS), cmp.Compare(a.Architecture, b.Architecture))
+	})
+	return slices.Compact(sorted)
+}
+
+// hosts lists the node platforms that run an image built for the given ones.
+// containerd runs 386 images on amd64. It also pulls 32-bit arm images on arm64,
+// but many arm64 servers cannot execute them, so those do not count.
+func hosts(built []Platform) []Platform {
+	all := slices.Clip(built)
+	for _, p := range built {
+		if p.Architecture == "386" {
+			all = append(all, Platform{OS: p.OS, Architecture: "amd64"})
+		}
+	}
+	return SortPlatforms(all)
+}
+
+func joinPlatforms(platforms []Platform) string {
+	names := make([]string, len(platforms))
+	for i, p := range platforms {
+		names[i] = p.String()
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,128 @@
+// Package registry is the [arch.RegistryResolver] for registries that speak the
+// OCI distribution API.
+//
+//	client, _ := registry.New(registry.Options{})
+//	res, err := client.Resolve(ctx, arch.Request{Image: "nginx:1.27"})
+//
+// It makes its requests itself, not through a general client, because each one
+// counts against a rate limit and each address comes from a pod's author: there
+// is no ping, no retry, no guess at plain HTTP, and no response body in an error.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/internal/imageref"
+)
+
+// maxSessions bounds the tokens and back-offs that are remembered.
+const maxSessions = 4096
+
+// Options configure a [Client]. The zero value speaks HTTPS to any address that
+// is neither loopback nor link-local, through the proxy that the environment names.
+type Options struct {
+	// Insecure lists the hosts, as HOST:PORT or HOST, that may use plain HTTP and
+	// loopback addresses. Certificates are checked all the same.
+	Insecure []string
+	// RootCAs replaces the system's certificate authorities.
+	RootCAs *x509.CertPool
+	// Concurrency is the number of look-ups that run at once on one registry; 16.
+	Concurrency int
+	// Dial opens a connection to an IP address that passed the guard.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// LookupIP replaces DNS.
+	LookupIP func(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+// Client resolves images. It is safe for concurrent use, and remembers tokens but
+// no answers: put an [arch.Cache] in front.
+type Client struct {
+	http  *http.Client
+	guard *guard
+	slots *hostSlots
+	// plain holds the insecure hosts that turned out to speak plain HTTP.
+	plain sync.Map
+
+	mu       sync.Mutex
+	sessions *simplelru.LRU[sessionKey, *session]
+}
+
+// New returns a Client.
+func New(opts Options) (*Client, error) {
+	if opts.Concurrency < 0 {
+		return nil, fmt.Errorf("registry concurrency %d is negative", opts.Concurrency)
+	}
+	opts.Concurrency = cmp.Or(opts.Concurrency, 16)
+	g, err := newGuard(opts)
+	if err != nil {
+		return nil, err
+	}
+	sessions, err := simplelru.NewLRU[sessionKey, *session](maxSessions, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		http:     &http.Client{Transport: g, CheckRedirect: checkRedirect},
+		guard:    g,
+		slots:    newHostSlots(opts.Concurrency),
+		sessions: sessions,
+	}, nil
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Resolve tries each of the request's credentials in turn, and then none.
+func (c *Client) Resolve(ctx context.Context, req arch.Request) (arch.Resolution, error) {
+	ref, err := imageref.Parse(req.Image)
+	if err != nil {
+		return arch.Resolution{}, err
+	}
+	release, err := c.slots.acquire(ctx, ref.Host)
+	if err != nil {
+		return arch.Resolution{}, err
+	}
+	defer release()
+
+	var failure error
+	for _, credential := range append(slices.Clip(req.Credentials), arch.Credential{}) {
+		w := walk{session: c.session(ref, credential)}
+		res, err := w.resolve(ctx, ref, req.Previous)
+		switch {
+		case err == nil:
+			return res, nil
+		case !errors.Is(err, arch.ErrDenied) && !errors.Is(err, arch.ErrNotFound) && !errors.Is(err, errRateLimited):
+			return arch.Resolution{}, err // no other credential would fare better
+		case failure == nil || errors.Is(failure, arch.ErrDenied):
+			failure = err // a credential that got in has more to say than one that did not
+		}
+	}
+	return arch.Resolution{}, failure
+}
+
+func (c *Client) session(ref imageref.Ref, credential arch.Credential) *session {
+	key := sessionKey{host: ref.Host, repository: ref.Repository, credential: credential}
+	if key.host == imageref.DockerHub {
+		key.host = "registry-1.docker.io"
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.sessions.Get(key)
+	if !ok {
+		s = &session{client: c, sessionKey: key, loggingIn: make(chan struct{}, 1)}
+		c.sessions.Add(key, s)
+	}
+	return s
+}

@@ -1,0 +1,126 @@
+// Command extender is a kube-scheduler extender that keeps each pod on nodes which
+// can run its images, and prefers arm64.
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/archext"
+	"github.com/kubemoor/kubemoor/arch/prefetch"
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/imageflags"
+	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/metrics"
+	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/schedext"
+	"github.com/kubemoor/kubemoor/schedext/kube"
+)
+
+var command = cli.Command{
+	Name: "extender",
+	Help: `
+Usage: extender [flags]
+
+A kube-scheduler extender that keeps each pod on nodes which can run its images.
+Under /scheduler/ it serves predicates/arch, priorities/arch and preemption.
+
+Examples:
+  extender --kubeconfig=extender.kubeconfig
+  extender --listen=127.0.0.1:8888 --prefer=arm64,amd64 --on-unknown=linux/amd64`,
+	Setup: setup,
+}
+
+func main() { command.Main() }
+
+type options struct {
+	listen, httpListen string
+	kubeconfig         *string
+	prefetch           prefetch.Options
+	maxBodyBytes       int64
+	patience           time.Duration
+	decider            *arch.DeciderOptions
+	images             *imageflags.Flags
+	tls                serve.TLSFiles
+}
+
+func setup(flags *pflag.FlagSet) cli.Run {
+	var o options
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8888", "`HOST:PORT` for the scheduler, health and metrics")
+	flags.StringVar(&o.httpListen, "http-listen", "", "another `HOST:PORT`, in plain HTTP, for health and metrics alone")
+	o.kubeconfig = kubeclient.Flag(flags)
+	o.decider = imageflags.AddDecider(flags)
+	flags.DurationVar(&o.patience, "patience", archext.DefaultPatience, "how long the scheduler may be kept waiting for a look-up")
+	flags.StringVar(&o.prefetch.SchedulerName, "scheduler-name", "", "resolve images ahead of time only for this scheduler's pods")
+	flags.Int64Var(&o.maxBodyBytes, "max-body-bytes", schedext.DefaultMaxBodyBytes, "the largest request")
+	o.images = imageflags.Add(flags)
+	o.tls.AddFlags(flags)
+	return o.run
+}
+
+func (o *options) run(ctx context.Context, env cli.Env) error {
+	if o.patience <= 0 || o.maxBodyBytes <= 0 {
+		return cli.BadInputf("--patience and --max-body-bytes must be above zero")
+	}
+	tlsConfig, err := o.tls.Config(env.Log)
+	if err != nil {
+		return err
+	}
+	cluster, err := kubeclient.Connect(*o.kubeconfig, env.Log)
+	if err != nil {
+		return err
+	}
+	registry := metrics.New()
+	resolver, done, err := o.images.Resolver(cluster, env.Log, registry)
+	if err != nil {
+		return err
+	}
+	defer done()
+	o.decider.Patience = o.patience
+	decider, err := arch.NewDecider(resolver, *o.decider)
+	if err != nil {
+		return cli.BadInputf("--prefer: %w", err)
+	}
+
+	observe := registry.Timer("extender_request_seconds", "Requests from the scheduler.", "route", "result")
+	opts := schedext.HandlerOptions{
+		Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Logger: env.Log,
+		OnRequest: func(s schedext.Served) { observe(s.Duration, s.Route, metrics.Result(s.Err)) },
+	}
+	tasks, checks := o.follow(cluster, decider, &opts)
+	handler, err := schedext.NewHandler(archext.New(decider).Routes(), opts)
+	if err != nil {
+		return err
+	}
+	mux := serve.Mux(registry, checks...)
+	mux.Handle("/scheduler/", o.tls.Guard(handler))
+
+	listener, err := serve.Listen(ctx, "listen", o.listen)
+	if err != nil {
+		return err
+	}
+	tasks = append(tasks, serve.HTTP(listener, mux, tlsConfig, env.Log))
+	if o.httpListen != "" {
+		if listener, err = serve.Listen(ctx, "http-listen", o.httpListen); err != nil {
+			return err
+		}
+		tasks = append(tasks, serve.HTTP(listener, serve.Mux(registry, checks...), nil, env.Log))
+	}
+	return serve.All(ctx, tasks...)
+}
+
+// follow adds what a cluster makes possible.
+func (o *options) follow(cluster kubernetes.Interface, decider *arch.Decider, opts *schedext.HandlerOptions) ([]serve.Task, []func() error) {
+	if cluster == nil {
+		opts.Logger.Info("no cluster: nodeCacheCapable, pull secrets and resolving ahead of time are off, " +
+			"and preemption knows only the nodes of earlier requests")
+		return nil, nil
+	}
+	nodes := kube.NewNodeLister(cluster, kube.NodeListerOptions{Detail: schedext.NamesAndLabels})
+	opts.Nodes = nodes
+	return []serve.Task{nodes.Start, prefetch.New(cluster, decider, o.prefetch).Start}, []func() error{nodes.Ready}
+}

@@ -1,0 +1,234 @@
+package schedext
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
+)
+
+// Limits on a request, far above what a cluster of 5,000 nodes sends. They bound
+// the memory that a body within the size limit can unfold into.
+const (
+	maxNodes          = 100_000
+	maxLabels         = 2_000_000
+	maxPodBytes       = 8 << 20
+	maxPodObjects     = 50_000
+	maxRequestObjects = 1_500_000 // when whole nodes are decoded
+	maxPreemptObjects = 500_000
+)
+
+var (
+	errNoPod        = errors.New("the request has no Pod")
+	errTooManyNodes = fmt.Errorf("the request has more than %d nodes", maxNodes)
+)
+
+// request is an ExtenderArgs.
+type request struct {
+	pod   *v1.Pod
+	names []string
+	// whole says that Nodes were sent. Then nodes holds them, and raw their bytes in the body.
+	whole bool
+	nodes []*v1.Node
+	raw   [][]byte
+}
+
+// requestScanner reads an ExtenderArgs as encoding/json would, keys in any case,
+// but decodes no more of a node than its name and labels.
+type requestScanner struct {
+	*jsonscan.Scanner
+	request
+	rawPod []byte
+	labels int
+	// interned shares the labels that most nodes have in common.
+	interned map[string]string
+	slab     []v1.Node
+}
+
+func scanRequest(body []byte, detail Detail) (request, error) {
+	s := requestScanner{Scanner: jsonscan.New(body)}
+	var nodeNames []string
+	s.Object(func(key []byte) {
+		switch {
+		case is(key, "Pod"):
+			s.rawPod = s.Span(s.Skip)
+		case is(key, "Nodes"):
+			s.nodeList()
+		case is(key, "NodeNames"):
+			nodeNames = s.nodeNames()
+		default:
+			s.Skip()
+		}
+	})
+	if err := s.Finish(); err != nil {
+		return request{}, err
+	}
+	if err := s.decodePod(); err != nil {
+		return request{}, err
+	}
+	// A client that sends both, with the list of nodes empty, means the names.
+	if s.whole = s.whole && (len(s.nodes) > 0 || nodeNames == nil); !s.whole {
+		s.names = nodeNames
+		return s.request, nil
+	}
+	s.names = make([]string, len(s.nodes))
+	for i, node := range s.nodes {
+		s.names[i] = node.Name
+	}
+	if detail == WholeNodes {
+		return s.request, s.decodeNodes()
+	}
+	return s.request, nil
+}
+
+func is(key []byte, name string) bool { return bytes.EqualFold(key, []byte(name)) }
+
+func (s *requestScanner) decodePod() error {
+	if len(s.rawPod) > maxPodBytes {
+		return fmt.Errorf("the Pod is larger than %d MiB", maxPodBytes>>20)
+	}
+	if s.rawPod != nil {
+		if err := jsonscan.Decode(s.rawPod, maxPodObjects, &s.pod); err != nil {
+			return fmt.Errorf("reading the Pod: %w", err)
+		}
+	}
+	if s.pod == nil {
+		return errNoPod
+	}
+	return nil
+}
+
+func (s *requestScanner) decodeNodes() error {
+	if s.Objects() > maxRequestObjects {
+		return fmt.Errorf("the request holds more than %d JSON objects", maxRequestObjects)
+	}
+	for i, raw := range s.raw {
+		if err := json.Unmarshal(raw, s.nodes[i]); err != nil {
+			return fmt.Errorf("reading node %.300q: %w", s.names[i], err)
+		}
+	}
+	return nil
+}
+
+func (s *requestScanner) nodeNames() []string {
+	if s.Null() {
+		return nil
+	}
+	// One string backs all of the names.
+	var text []byte
+	var ends []int
+	s.Array(func() {
+		if len(ends) == maxNodes {
+			s.Fail(errTooManyNodes)
+		}
+		text = append(text, s.textOrNull()...)
+		ends = append(ends, len(text))
+	})
+	names, all, start := make([]string, len(ends)), string(text), 0
+	for i, end := range ends {
+		names[i], start = all[start:end], end
+	}
+	return names
+}
+
+func (s *requestScanner) nodeList() {
+	s.nodes, s.raw = nil, nil
+	if s.whole = !s.Null(); !s.whole {
+		return
+	}
+	s.members("items", func() {
+		s.nodes, s.raw = nil, nil
+		if !s.Null() {
+			s.Array(s.node)
+		}
+	})
+}
+
+func (s *requestScanner) node() {
+	if len(s.nodes) == maxNodes {
+		s.Fail(errTooManyNodes)
+	}
+	if len(s.slab) == 0 {
+		s.slab = make([]v1.Node, 32)
+	}
+	node := &s.slab[0]
+	s.slab = s.slab[1:]
+	s.nodes = append(s.nodes, node)
+	s.raw = append(s.raw, s.Span(func() {
+		s.members("metadata", func() { s.metadata(node) })
+	}))
+}
+
+func (s *requestScanner) metadata(node *v1.Node) {
+	if s.Null() {
+		return
+	}
+	s.Object(func(key []byte) {
+		switch {
+		case is(key, "name"):
+			if !s.Null() {
+				node.Name = string(s.Text())
+			}
+		case is(key, "labels"):
+			s.nodeLabels(node)
+		default:
+			s.Skip()
+		}
+	})
+}
+
+func (s *requestScanner) nodeLabels(node *v1.Node) {
+	if s.Null() {
+		node.Labels = nil
+		return
+	}
+	if node.Labels == nil {
+		// Nodes are much alike, so the mean so far saves growing the map.
+		node.Labels = make(map[string]string, s.labels/len(s.nodes)+1)
+	}
+	s.Object(func(key []byte) {
+		if s.labels++; s.labels > maxLabels {
+			s.Fail(fmt.Errorf("the request has more than %d labels", maxLabels))
+		}
+		node.Labels[s.intern(key)] = s.intern(s.textOrNull())
+	})
+}
+
+// members calls read at each member of an object that has the name, and skips the rest.
+func (s *requestScanner) members(name string, read func()) {
+	if s.Null() {
+		return
+	}
+	s.Object(func(key []byte) {
+		if is(key, name) {
+			read()
+		} else {
+			s.Skip()
+		}
+	})
+}
+
+func (s *requestScanner) textOrNull() []byte {
+	if s.Null() {
+		return nil
+	}
+	return s.Text()
+}
+
+func (s *requestScanner) intern(text []byte) string {
+	if known, ok := s.interned[string(text)]; ok {
+		return known
+	}
+	if s.interned == nil {
+		s.interned = map[string]string{}
+	}
+	fresh := string(text)
+	if len(s.interned) < 1024 {
+		s.interned[fresh] = fresh
+	}
+	return fresh
+}

@@ -1,0 +1,196 @@
+package schedext
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
+)
+
+// unseen is a passing refusal: the scheduler heard of the node before the lister did.
+var unseen = Verdict{Reason: "the extender has not seen the node yet"}
+
+func (h *Handler) filter(ctx context.Context, f Filter, body []byte, w io.Writer) error {
+	req, seen, err := h.read(ctx, body, detailOf(f))
+	if err != nil {
+		return err
+	}
+	verdicts, err := runFilter(ctx, f, req.pod, seen)
+	if err != nil {
+		return err
+	}
+	// An empty result would park the pod until a cluster event. An error is retried soon.
+	if missing := len(req.nodes) - len(seen); missing > 0 && !slices.ContainsFunc(verdicts, Verdict.Passed) {
+		return fmt.Errorf("the extender has not seen %d of the nodes yet; retry shortly", missing)
+	}
+	writeReply(w, func(w replyWriter) { w.filterResult(req, spread(verdicts, req.nodes, unseen)) })
+	return nil
+}
+
+func (h *Handler) prioritize(ctx context.Context, p Prioritizer, body []byte, w io.Writer) error {
+	req, seen, err := h.read(ctx, body, detailOf(p))
+	if err != nil {
+		return err
+	}
+	scores, err := runPrioritizer(ctx, p, req.pod, seen)
+	if err != nil {
+		return err
+	}
+	writeReply(w, func(w replyWriter) { w.priorities(req.names, spread(scores, req.nodes, 0)) })
+	return nil
+}
+
+// read parses an ExtenderArgs and fills in its nodes; seen leaves out the nil ones.
+func (h *Handler) read(ctx context.Context, body []byte, detail Detail) (req request, seen []*v1.Node, err error) {
+	if req, err = scanRequest(body, detail); err != nil {
+		return req, nil, badRequest(err)
+	}
+	if req.whole {
+		h.memory.remember(req.nodes)
+		return req, req.nodes, nil
+	}
+	if h.opts.Nodes == nil && detail != NamesOnly && len(req.names) > 0 {
+		return req, nil, errors.New("the request names its nodes, but the extender has no cluster to look them up in; " +
+			"give it one, or set nodeCacheCapable: false")
+	}
+	if req.nodes, err = h.lookUp(ctx, req.names, detail); err != nil {
+		return req, nil, err
+	}
+	if seen = req.nodes; slices.Contains(seen, nil) {
+		seen = slices.DeleteFunc(slices.Clone(seen), func(n *v1.Node) bool { return n == nil })
+	}
+	return req, seen, nil
+}
+
+func (h *Handler) lookUp(ctx context.Context, names []string, detail Detail) ([]*v1.Node, error) {
+	switch {
+	case detail == NamesOnly:
+		nodes, slab := make([]*v1.Node, len(names)), make([]v1.Node, len(names))
+		for i, name := range names {
+			slab[i].Name, nodes[i] = name, &slab[i]
+		}
+		return nodes, nil
+	case h.opts.Nodes == nil:
+		return h.memory.nodes(names), nil
+	}
+	nodes, err := h.opts.Nodes.Nodes(ctx, names)
+	if err == nil && len(nodes) != len(names) {
+		err = fmt.Errorf("the node lister gave %d nodes for %d names", len(nodes), len(names))
+	}
+	return nodes, err
+}
+
+// spread lines answers for the seen nodes up with all nodes.
+func spread[T Verdict | int64](answers []T, nodes []*v1.Node, filler T) []T {
+	if len(answers) == len(nodes) {
+		return answers
+	}
+	all := make([]T, len(nodes))
+	for i, node := range nodes {
+		if all[i] = filler; node != nil {
+			all[i], answers = answers[0], answers[1:]
+		}
+	}
+	return all
+}
+
+func (h *Handler) preempt(ctx context.Context, p Preemptor, body []byte, w io.Writer) error {
+	var args extenderv1.ExtenderPreemptionArgs
+	if err := jsonscan.Decode(body, maxPreemptObjects, &args); err != nil {
+		return badRequest(err)
+	}
+	if args.Pod == nil {
+		return badRequest(errNoPod)
+	}
+	offered := candidatesOf(args)
+	if len(offered) > maxNodes {
+		return badRequest(errTooManyNodes)
+	}
+	names := slices.Sorted(maps.Keys(offered))
+	nodes, err := h.lookUp(ctx, names, detailOf(p))
+	if err != nil {
+		return err
+	}
+	candidates := make([]Candidate, len(names))
+	for i, name := range names {
+		candidates[i] = offered[name]
+		if candidates[i].Node = nodes[i]; nodes[i] == nil {
+			candidates[i].Node = new(v1.Node)
+			candidates[i].Node.Name = name
+		}
+	}
+	if candidates, err = p.Preempt(ctx, args.Pod, candidates); err != nil {
+		return err
+	}
+	for _, c := range candidates {
+		if _, ok := slices.BinarySearch(names, c.Node.GetName()); !ok {
+			return fmt.Errorf("the plug-in returned node %q, which was no candidate", c.Node.GetName())
+		}
+	}
+	return json.NewEncoder(w).Encode(extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: metaVictims(candidates)})
+}
+
+func candidatesOf(args extenderv1.ExtenderPreemptionArgs) map[string]Candidate {
+	candidates := map[string]Candidate{}
+	for name, victims := range args.NodeNameToMetaVictims {
+		var c Candidate
+		if victims != nil {
+			c.PDBViolations = victims.NumPDBViolations
+			for _, pod := range victims.Pods {
+				if pod != nil {
+					c.Victims = append(c.Victims, Victim{UID: types.UID(pod.UID)})
+				}
+			}
+		}
+		candidates[name] = c
+	}
+	for name, victims := range args.NodeNameToVictims {
+		var c Candidate
+		if victims != nil {
+			c.PDBViolations = victims.NumPDBViolations
+			for _, pod := range victims.Pods {
+				if pod != nil {
+					c.Victims = append(c.Victims, Victim{UID: pod.UID, Pod: pod})
+				}
+			}
+		}
+		candidates[name] = c
+	}
+	return candidates
+}
+
+func metaVictims(candidates []Candidate) map[string]*extenderv1.MetaVictims {
+	all := make(map[string]*extenderv1.MetaVictims, len(candidates))
+	for _, c := range candidates {
+		victims := &extenderv1.MetaVictims{Pods: []*extenderv1.MetaPod{}, NumPDBViolations: c.PDBViolations}
+		for _, victim := range c.Victims {
+			victims.Pods = append(victims.Pods, &extenderv1.MetaPod{UID: string(victim.UID)})
+		}
+		all[c.Node.Name] = victims
+	}
+	return all
+}
+
+func bind(ctx context.Context, b Binder, body []byte, w io.Writer) error {
+	var args extenderv1.ExtenderBindingArgs
+	if err := json.Unmarshal(body, &args); err != nil {
+		return badRequest(fmt.Errorf("malformed JSON: %w", err))
+	}
+	if args.PodName == "" || args.PodNamespace == "" || args.Node == "" {
+		return badRequest(errors.New("a binding needs PodName, PodNamespace and Node"))
+	}
+	if err := b.Bind(ctx, Binding{Namespace: args.PodNamespace, Name: args.PodName, UID: args.PodUID, Node: args.Node}); err != nil {
+		return err
+	}
+	writeReply(w, func(w replyWriter) { w.failure("") })
+	return nil
+}
