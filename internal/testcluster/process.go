@@ -24,7 +24,7 @@ import (
 )
 
 // Timeout bounds every wait for a condition.
-const Timeout = 90 * time.Second
+const Timeout = 60 * time.Second
 
 // Program finds a program in $KUBEBUILDER_ASSETS or on PATH.
 func Program(t testing.TB, name string) string {

@@ -68,4 +68,4 @@ spec:
             capabilities: {drop: [ALL]}
       volumes:
         - name: config
-          configMap: {name: kubemoor-scheduler}
+          configMap: {name: scheduler-config}

@@ -5,7 +5,7 @@ resources:
   - rbac.yaml
   - deployment.yaml
 configMapGenerator:
-  - name: kubemoor-scheduler
+  - name: scheduler-config
     files:
       - scheduler.yaml
 images:
