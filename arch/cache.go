@@ -60,6 +60,7 @@ type Cache struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[cacheKey, entry]
 	flights map[cacheKey]*flight
+	silent  silences
 }
 
 type cacheKey struct {
@@ -76,6 +77,8 @@ type entry struct {
 
 type flight struct {
 	began  time.Time
+	// silentSince is when the image's registry was last heard from, if it was already being waited for.
+	silentSince time.Time
 	done   chan struct{}
 	result entry
 }
@@ -97,7 +100,7 @@ func NewCache(next RegistryResolver, opts CacheOptions) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cache size %d: %w", opts.Size, err)
 	}
-	c := &Cache{next: next, opts: opts, entries: entries, flights: map[cacheKey]*flight{}}
+	c := &Cache{next: next, opts: opts, entries: entries, flights: map[cacheKey]*flight{}, silent: silences{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -159,7 +162,7 @@ func (c *Cache) find(req Request) (entry, *flight, error) {
 	if c.ctx.Err() != nil {
 		return old, nil, fmt.Errorf("%w: the cache is closed", ErrUnavailable)
 	}
-	f := &flight{began: time.Now(), done: make(chan struct{})}
+	f := &flight{began: time.Now(), silentSince: c.silent.begin(req.Image), done: make(chan struct{})}
 	c.flights[key] = f
 	req.Previous, req.Patience = old.good, 0
 	c.wg.Go(func() { c.lookUp(key, req, f) })
@@ -199,6 +202,7 @@ func (c *Cache) lookUp(key cacheKey, req Request, f *flight) {
 	c.mu.Lock()
 	c.entries.Add(key, f.result)
 	delete(c.flights, key)
+	c.silent.end(req.Image, ctx.Err() == nil)
 	c.mu.Unlock()
 	defer close(f.done)
 
@@ -214,7 +218,8 @@ func (c *Cache) lookUp(key cacheKey, req Request, f *flight) {
 func (f *flight) wait(ctx context.Context, patience time.Duration) error {
 	var overdue <-chan time.Time
 	if patience > 0 {
-		timer := time.NewTimer(patience - time.Since(f.began))
+		// A registry that has gone quiet costs the full patience once, not once for each image.
+		timer := time.NewTimer(max(patience-time.Since(f.silentSince), patience/10-time.Since(f.began)))
 		defer timer.Stop()
 		overdue = timer.C
 	}

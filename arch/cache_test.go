@@ -120,6 +120,17 @@ func TestCache(t *testing.T) {
 		resume()
 		f.expect(impatient, amd64, 5)
 	})
+	cacheTest(t, "a silent registry costs the full patience once", func(f cacheFixture) {
+		f.images.Stall()
+		for _, c := range []struct {
+			image string
+			wait  time.Duration
+		}{{"a.example/1", time.Second}, {"a.example/2", time.Second / 10}, {"a.example/2", 0}, {"b.example/1", time.Second}} {
+			began := time.Now()
+			f.expectError(arch.Request{Image: c.image, Patience: time.Second}, arch.ErrPending)
+			assert.Equal(f, c.wait, time.Since(began), c.image)
+		}
+	})
 	cacheTest(t, "it is bounded", func(f cacheFixture) {
 		for _, image := range []string{"amd", "arm", "multi", "i386"} {
 			f.expectError(arch.Request{Image: image}, nil)

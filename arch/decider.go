@@ -106,6 +106,14 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 	return decision, nil
 }
 
+// Prefetch starts the pod's look-ups in the Decider's [Cache], and waits for no registry.
+func (d *Decider) Prefetch(ctx context.Context, pod *v1.Pod) {
+	uses, impatient := imageUses(pod), d.WithPatience(time.Nanosecond)
+	for _, use := range uses[:min(len(uses), maxImages)] {
+		impatient.lookUp(ctx, use)
+	}
+}
+
 // imageUse is one distinct image of a pod.
 type imageUse struct {
 	Request

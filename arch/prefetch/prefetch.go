@@ -4,7 +4,6 @@ package prefetch
 
 import (
 	"context"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,8 +29,7 @@ type Prefetcher struct {
 // New returns a Prefetcher. The decider must have an [arch.Cache], in which the
 // look-ups run.
 func New(client kubernetes.Interface, decider *arch.Decider, opts Options) *Prefetcher {
-	// It only starts look-ups, so a slow registry does not hold up the next pod.
-	return &Prefetcher{client: client, decider: decider.WithPatience(time.Nanosecond), opts: opts}
+	return &Prefetcher{client: client, decider: decider, opts: opts}
 }
 
 // Start blocks until ctx ends.
@@ -44,7 +42,7 @@ func (p *Prefetcher) Start(ctx context.Context) error {
 		Clientset:     p.client,
 		FieldSelector: selector,
 		Trim:          imagesOnly,
-		OnChange:      func(pod *v1.Pod) { _, _ = p.decider.Decide(ctx, pod) },
+		OnChange:      func(pod *v1.Pod) { p.decider.Prefetch(ctx, pod) },
 	}).Start(ctx)
 }
 

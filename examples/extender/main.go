@@ -38,27 +38,24 @@ Examples:
 func main() { command.Main() }
 
 type options struct {
-	listen, httpListen string
-	kubeconfig         *string
-	prefetch           prefetch.Options
-	maxBodyBytes       int64
-	patience           time.Duration
-	decider            *arch.DeciderOptions
-	images             *imageflags.Flags
-	tls                serve.TLSFiles
+	server       serve.Flags
+	kubeconfig   *string
+	prefetch     prefetch.Options
+	maxBodyBytes int64
+	patience     time.Duration
+	decider      *arch.DeciderOptions
+	images       *imageflags.Flags
 }
 
 func setup(flags *pflag.FlagSet) cli.Run {
 	var o options
-	flags.StringVar(&o.listen, "listen", "127.0.0.1:8888", "`HOST:PORT` for the scheduler, health and metrics")
-	flags.StringVar(&o.httpListen, "http-listen", "", "another `HOST:PORT`, in plain HTTP, for health and metrics alone")
+	o.server.Add(flags, "127.0.0.1:8888")
 	o.kubeconfig = kubeclient.Flag(flags)
 	o.decider = imageflags.AddDecider(flags)
 	flags.DurationVar(&o.patience, "patience", archext.DefaultPatience, "how long the scheduler may be kept waiting for a look-up")
 	flags.StringVar(&o.prefetch.SchedulerName, "scheduler-name", "", "resolve images ahead of time only for this scheduler's pods")
 	flags.Int64Var(&o.maxBodyBytes, "max-body-bytes", schedext.DefaultMaxBodyBytes, "the largest request")
 	o.images = imageflags.Add(flags)
-	o.tls.AddFlags(flags)
 	return o.run
 }
 
@@ -66,7 +63,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if o.patience <= 0 || o.maxBodyBytes <= 0 {
 		return cli.BadInputf("--patience and --max-body-bytes must be above zero")
 	}
-	tlsConfig, err := o.tls.Config(env.Log)
+	tlsConfig, err := o.server.TLS.Config(env.Log)
 	if err != nil {
 		return err
 	}
@@ -96,21 +93,9 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
-	mux := serve.Mux(registry, checks...)
-	mux.Handle("/scheduler/", o.tls.Guard(handler))
-
-	listener, err := serve.Listen(ctx, "listen", o.listen)
-	if err != nil {
-		return err
-	}
-	tasks = append(tasks, serve.HTTP(listener, mux, tlsConfig, env.Log))
-	if o.httpListen != "" {
-		if listener, err = serve.Listen(ctx, "http-listen", o.httpListen); err != nil {
-			return err
-		}
-		tasks = append(tasks, serve.HTTP(listener, serve.Mux(registry, checks...), nil, env.Log))
-	}
-	return serve.All(ctx, tasks...)
+	return o.server.Run(ctx, serve.Service{
+		Path: "/scheduler/", Handler: handler, TLS: tlsConfig, Metrics: registry, Checks: checks, Tasks: tasks, Log: env.Log,
+	})
 }
 
 // follow adds what a cluster makes possible.

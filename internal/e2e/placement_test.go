@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"testing"
@@ -159,11 +160,12 @@ func (p *placement) preemption(t *testing.T) {
 
 func (p *placement) hangingRegistry(t *testing.T) {
 	var stuck []*v1.Pod
+	unseen := rand.Text()
 	for i := range 8 {
-		stuck = append(stuck, p.pod(fmt.Sprint("stuck-", i), p.hanging.Image(fmt.Sprintf("stuck/%p:%d", t, i))))
+		stuck = append(stuck, p.pod(fmt.Sprint("stuck-", i), p.hanging.Image(fmt.Sprint("stuck:", unseen, i))))
 	}
 	p.AddPods(t, stuck...)
-	assert.Equal(t, "arm", p.place(t, p.pod("healthy", tc.Push(t, p.registry, fmt.Sprintf("shop/new:%p", t), "linux/arm64"))))
+	assert.Equal(t, "arm", p.place(t, p.pod("healthy", tc.Push(t, p.registry, "shop/new:"+unseen, "linux/arm64"))))
 	assert.False(t, slices.ContainsFunc(stuck, func(pod *v1.Pod) bool { return p.Pod(t, pod).Spec.NodeName != "" }),
 		"the healthy pod was placed while the others' look-ups were still running")
 	assert.NotEmpty(t, p.WaitForNode(t, stuck[0]), "in the end the image counts as unknown")

@@ -35,11 +35,21 @@ func Config(path string, log *slog.Logger) (*rest.Config, error) {
 	return tune(config, log), nil
 }
 
-// UserConfig finds the cluster as kubectl does, for a command that a person runs.
-func UserConfig(path string, log *slog.Logger) (*rest.Config, error) {
+// UserFlag declares --kubeconfig for [ConnectUser].
+func UserFlag(flags *pflag.FlagSet) *string {
+	return flags.String("kubeconfig", "", "the cluster to use (default: as kubectl finds it)")
+}
+
+// ConnectUser finds the cluster as kubectl does, for a command that a person runs.
+func ConnectUser(path string, log *slog.Logger) (kubernetes.Interface, *rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
-	return load(rules, log)
+	config, err := load(rules, log)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	return client, config, cli.BadInput(err)
 }
 
 func load(rules *clientcmd.ClientConfigLoadingRules, log *slog.Logger) (*rest.Config, error) {

@@ -1,0 +1,22 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: kubemoor
+webhooks:
+  - name: arch.kubemoor.example
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded # another webhook may add a sidecar
+    timeoutSeconds: 5
+    clientConfig: # the webhook fills in caBundle
+      service: {name: kubemoor-webhook, namespace: kubemoor-webhook, path: /mutate}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+        - {key: kubemoor/ignore, operator: NotIn, values: ["true"]}
+    objectSelector:
+      matchExpressions:
+        - {key: kubemoor/ignore, operator: NotIn, values: ["true"]}
