@@ -76,11 +76,11 @@ type entry struct {
 }
 
 type flight struct {
-	began  time.Time
+	began time.Time
 	// silentSince is when the image's registry was last heard from, if it was already being waited for.
 	silentSince time.Time
-	done   chan struct{}
-	result entry
+	done        chan struct{}
+	result      entry
 }
 
 // NewCache wraps next. Call Close to end the look-ups that are still running.

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/internal/table"
 )
 
 // Command is a binary, or one of its subcommands.
@@ -78,7 +80,9 @@ func (c Command) Execute(ctx context.Context, env Env) int {
 	if err == nil {
 		return 0
 	}
-	_, _ = fmt.Fprintf(env.Stderr, "%s: %v\n", c.Name, err)
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		_, _ = fmt.Fprintf(env.Stderr, "%s: %s\n", c.Name, table.Clean(line))
+	}
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.status
 	}

@@ -122,25 +122,28 @@ func TestExtenderWithoutACluster(t *testing.T) {
 	assert.Zero(t, <-status)
 }
 
-// BenchmarkSchedulerThroughput times the real scheduler on 2,000 waiting pods, with
-// the shipped configuration and with the same but no extender, by turns.
+// BenchmarkSchedulerThroughput times the real scheduler on waiting pods with the
+// shipped configuration, with an extender that does nothing, and with none. The
+// scheduler's default limit is 50 API requests a second.
 func BenchmarkSchedulerThroughput(b *testing.B) {
-	const pods = 2000
-	for _, nodes := range []int{100, 500} {
-		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
+	for _, c := range []struct{ nodes, qps, pods int }{{500, 50, 500}, {100, 5000, 2000}, {500, 5000, 2000}} {
+		b.Run(fmt.Sprintf("nodes=%d/qps=%d", c.nodes, c.qps), func(b *testing.B) {
 			p := newPlacement(b)
-			p.AddNodes(b, testnodes.Mixed(nodes)...)
+			p.AddNodes(b, testnodes.Mixed(c.nodes)...)
 			_, address, kubeconfig := p.startExtender(b, "--cache-ttl=1h")
-			var with, without time.Duration
+			var with, idle, without time.Duration
 			for b.Loop() {
 				config := shippedScheduler(b, address)
-				with += p.timeScheduling(b, kubeconfig, config, pods)
+				config.ClientConnection.QPS, config.ClientConnection.Burst = float32(c.qps), int32(2*c.qps)
+				with += p.timeScheduling(b, kubeconfig, config, c.pods)
+				config.Extenders[0].FilterVerb, config.Extenders[0].PrioritizeVerb = "predicates/always_true", "priorities/zero_score"
+				idle += p.timeScheduling(b, kubeconfig, config, c.pods)
 				config.Extenders = nil
-				without += p.timeScheduling(b, kubeconfig, config, pods)
+				without += p.timeScheduling(b, kubeconfig, config, c.pods)
 			}
-			b.ReportMetric(float64(pods*b.N)/with.Seconds(), "pods/s")
-			b.ReportMetric(float64(pods*b.N)/without.Seconds(), "baseline-pods/s")
-			b.ReportMetric(100*without.Seconds()/with.Seconds(), "%-of-baseline")
+			b.ReportMetric(float64(c.pods*b.N)/with.Seconds(), "pods/s")
+			b.ReportMetric(100*without.Seconds()/with.Seconds(), "%-of-none")
+			b.ReportMetric(100*idle.Seconds()/with.Seconds(), "%-of-idle-extender")
 		})
 	}
 }

@@ -55,7 +55,7 @@ func AddDecider(flags *pflag.FlagSet) *arch.DeciderOptions {
 	return opts
 }
 
-// Resolver builds the resolver; the caller must call done. The cluster and the
+// Resolver builds the resolver; the caller must call done. The cluster, the log and the
 // metrics may be nil.
 func (f *Flags) Resolver(cluster kubernetes.Interface, log *slog.Logger, m *metrics.Registry) (resolver arch.RegistryResolver, done func(), err error) {
 	if f.cache.TTL < 0 || f.cache.Timeout <= 0 || f.cache.Size <= 0 || f.registry.Concurrency <= 0 {

@@ -64,6 +64,9 @@ func (s *Scanner) Finish() error {
 	return s.err
 }
 
+// Err returns the first error so far.
+func (s *Scanner) Err() error { return s.err }
+
 // Objects counts the objects passed so far.
 func (s *Scanner) Objects() int { return s.objects }
 

@@ -144,7 +144,9 @@ func (c *Cluster) StartScheduler(t testing.TB, kubeconfig string, config *schedu
 	}
 	config = config.DeepCopy()
 	config.APIVersion, config.Kind = schedulerv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"
-	config.ClientConnection.Kubeconfig, config.ClientConnection.QPS, config.ClientConnection.Burst = kubeconfig, 5000, 5000
+	if config.ClientConnection.Kubeconfig = kubeconfig; config.ClientConnection.QPS == 0 {
+		config.ClientConnection.QPS, config.ClientConnection.Burst = 5000, 5000
+	}
 	if config.LeaderElection.LeaderElect == nil {
 		config.LeaderElection.LeaderElect = new(false)
 	}

@@ -85,6 +85,18 @@ func Eventually(t testing.TB, check func(c *assert.CollectT)) {
 	require.EventuallyWithT(t, check, Timeout, 25*time.Millisecond)
 }
 
+// Poll calls done, on the test's goroutine, until it returns true.
+func Poll(t testing.TB, done func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(Timeout)
+	for range time.Tick(50 * time.Millisecond) {
+		if done() {
+			return
+		}
+		require.True(t, time.Now().Before(deadline), "the condition was never met")
+	}
+}
+
 // Process is a program that a test started. It ends with the test.
 type Process struct {
 	cmd  *exec.Cmd
@@ -108,7 +120,7 @@ func Run(t testing.TB, path string, args ...string) *Process {
 		log := p.Log()
 		assert.NotContains(t, log, "WARNING: DATA RACE")
 		if t.Failed() {
-			t.Logf("%s said:\n%s", filepath.Base(path), log[max(0, len(log)-3000):])
+			t.Logf("%s said:\n%s", filepath.Base(path), log[max(0, len(log)-1500):])
 		}
 	})
 	return p

@@ -1,0 +1,127 @@
+package admission
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"pgregory.net/rapid"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/archtest"
+	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/property"
+)
+
+var (
+	systems, architectures = []string{"linux", "windows", "freebsd"}, []string{"amd64", "arm64", "s390x"}
+	labelValues            = map[string][]string{
+		v1.LabelOSStable: systems, v1.LabelArchStable: architectures, "beta.kubernetes.io/arch": architectures, "zone": {"a", "b"},
+	}
+	labelKeys = rapid.SampledFrom([]string{v1.LabelOSStable, v1.LabelArchStable, "beta.kubernetes.io/arch", "zone"})
+)
+
+// everyNode has each platform in each zone, with and without the beta label, and one without labels.
+func everyNode() (nodes []*v1.Node, platforms []arch.Platform) {
+	for _, os := range systems {
+		for _, a := range architectures {
+			platforms = append(platforms, arch.Platform{OS: os, Architecture: a})
+			for _, zone := range labelValues["zone"] {
+				plain, beta := archtest.Node(zone, os+"/"+a), archtest.Node(zone, os+"/"+a)
+				plain.Labels["zone"], beta.Labels["zone"], beta.Labels["beta.kubernetes.io/arch"] = zone, zone, a
+				nodes = append(nodes, plain, beta)
+			}
+		}
+	}
+	return append(nodes, &v1.Node{}), platforms
+}
+
+func drawPod(t *rapid.T) *v1.Pod {
+	pod := archtest.Pod("p", "app")
+	pod.Spec.NodeSelector = map[string]string{}
+	for _, key := range rapid.SliceOfN(labelKeys, 0, 1).Draw(t, "selector") {
+		pod.Spec.NodeSelector[key] = rapid.SampledFrom(labelValues[key]).Draw(t, "value")
+	}
+	terms := make([]v1.NodeSelectorTerm, rapid.IntRange(0, 3).Draw(t, "terms"))
+	for i := range terms {
+		for _, key := range rapid.SliceOfN(labelKeys, 0, 3).Draw(t, "keys") {
+			e := v1.NodeSelectorRequirement{Key: key, Operator: rapid.SampledFrom([]v1.NodeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}).Draw(t, "op")}
+			if e.Operator == "In" || e.Operator == "NotIn" {
+				e.Values = rapid.SliceOfN(rapid.SampledFrom(labelValues[key]), 1, 3).Draw(t, "values")
+			}
+			terms[i].MatchExpressions = append(terms[i].MatchExpressions, e)
+		}
+		if rapid.IntRange(0, 4).Draw(t, "field") == 4 {
+			terms[i].MatchFields = affinity.Expressions{{Key: "metadata.name", Operator: "NotIn", Values: []string{"a"}}}
+		}
+	}
+	if len(terms) > 0 {
+		pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}
+	}
+	return pod
+}
+
+func applied(t require.TestingT, pod *v1.Pod, p patch) *v1.Pod {
+	document, err := json.Marshal(pod)
+	require.NoError(t, err)
+	text, err := json.Marshal(append(patch{}, p...))
+	require.NoError(t, err)
+	decoded, err := jsonpatch.DecodePatch(text)
+	require.NoError(t, err)
+	document, err = decoded.Apply(document)
+	require.NoError(t, err)
+	changed := new(v1.Pod)
+	require.NoError(t, json.Unmarshal(document, changed))
+	return changed
+}
+
+// isProduct reports whether one term can say exactly these platforms.
+func isProduct(platforms []arch.Platform) bool {
+	systems, architectures := map[string]bool{}, map[string]bool{}
+	for _, p := range platforms {
+		systems[p.OS], architectures[p.Architecture] = true, true
+	}
+	return len(systems)*len(architectures) == len(platforms)
+}
+
+func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
+	nodes, all := everyNode()
+	property.Check(t, func(t *rapid.T) {
+		pod, stored := drawPod(t), rapid.Bool().Draw(t, "stored")
+		for range 2 { // the second round is a call after a sidecar was injected
+			d := arch.Decision{
+				Restricted: true, Platforms: arch.SortPlatforms(rapid.SliceOfN(rapid.SampledFrom(all), 0, 8).Draw(t, "platforms")),
+				Preferred: []arch.Preference{{Architecture: "arm64", Score: 10}},
+			}
+			changed := applied(t, pod, affinityPatch(&pod.Spec, d, stored))
+			require.Empty(t, affinityPatch(&changed.Spec, d, stored), "it is idempotent")
+
+			terms := affinity.Required(&pod.Spec)
+			exact := !stored || terms == nil || isProduct(d.Platforms)
+			before, after := nodeaffinity.GetRequiredNodeAffinity(pod), nodeaffinity.GetRequiredNodeAffinity(changed)
+			couldRun, canRun := false, false
+			for _, node := range nodes {
+				was, err := before.Match(node)
+				require.NoError(t, err)
+				is, err := after.Match(node)
+				require.NoError(t, err)
+				want := was && d.Allows(arch.NodePlatform(node.Labels))
+				require.True(t, is == want || !exact && !is, "node %v: matches %v, want %v", node.Labels, is, want)
+				couldRun, canRun = couldRun || want, canRun || is
+			}
+			require.Equal(t, couldRun, canRun, "a pod that could run somewhere still can")
+			require.True(t, !couldRun || conflict(pod, d) == "")
+			if stored && terms != nil { // the API server's rule for gated pods
+				grown := affinity.Required(&changed.Spec).NodeSelectorTerms
+				require.Len(t, grown, len(terms.NodeSelectorTerms))
+				for i, term := range terms.NodeSelectorTerms {
+					require.Equal(t, term.MatchExpressions, append(affinity.Expressions(nil), grown[i].MatchExpressions[:len(term.MatchExpressions)]...))
+				}
+			}
+			pod = changed
+		}
+	})
+}
