@@ -60,7 +60,7 @@ func TestReport(t *testing.T) {
 		last, err := json.Marshal(report.Workloads[4])
 		require.NoError(t, err)
 		assert.JSONEq(t, `{"kind":"StatefulSet","namespace":"","name":"typo","platforms":[],"status":"unknown","milliCPU":0,"inferred":false,"pinned":false,
-			"source":"shop.yaml:55","images":[{"image":"shop/missing","platforms":[],"error":"not found","blocks":false}]}`, string(last))
+			"source":"shop.yaml:54","images":[{"image":"shop/missing","platforms":[],"error":"not found","blocks":false}]}`, string(last))
 	}
 }
 

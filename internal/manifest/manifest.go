@@ -100,7 +100,9 @@ func Decode[T any](o Object, into *T) error {
 
 func explain(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s cannot be a %s", cmp.Or(wrong.Field, "it"), strings.NewReplacer("array", "list", "object", "mapping").Replace(wrong.Value))
+		// The decoder's path includes the names of embedded Go structs.
+		field := strings.NewReplacer("PodTemplateSpec.", "", "podSet.", "").Replace(wrong.Field)
+		return fmt.Errorf("%s cannot be a %s", cmp.Or(field, "it"), strings.NewReplacer("array", "list", "object", "mapping").Replace(wrong.Value))
 	}
 	return err
 }

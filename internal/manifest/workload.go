@@ -37,7 +37,7 @@ func (o Object) Workload() (Workload, error) {
 		err := Decode(o, &pod)
 		return Workload{pod.PodTemplateSpec, 1, pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed}, err
 	}
-	type spec struct {
+	type podSet struct {
 		Replicas    *int32              `json:"replicas"`
 		Parallelism *int32              `json:"parallelism"`
 		Completions *int32              `json:"completions"`
@@ -46,9 +46,9 @@ func (o Object) Workload() (Workload, error) {
 	var object struct {
 		Template *v1.PodTemplateSpec `json:"template"`
 		Spec     struct {
-			spec
+			podSet
 			JobTemplate struct {
-				Spec spec `json:"spec"`
+				Spec podSet `json:"spec"`
 			} `json:"jobTemplate"`
 		} `json:"spec"`
 		Status struct {
@@ -59,7 +59,7 @@ func (o Object) Workload() (Workload, error) {
 	if err := Decode(o, &object); err != nil {
 		return Workload{}, err
 	}
-	s := object.Spec.spec
+	s := object.Spec.podSet
 	if o.Kind == "CronJob" {
 		s = object.Spec.JobTemplate.Spec
 	}
