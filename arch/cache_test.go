@@ -55,7 +55,7 @@ func TestCache(t *testing.T) {
 		f.images.Set("amd", "arm64")
 		time.Sleep(5*time.Minute - 1)
 		f.expect(tag, amd64, 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.expect(tag, arm64, 2)
 		f.images.Set("amd", "amd64")
 		time.Sleep(10 * time.Second)

@@ -15,7 +15,7 @@ import (
 
 func TestParsePlatform(t *testing.T) {
 	for text, want := range map[string]string{
-		"linux/arm64": "linux/arm64", "arm64": "linux/arm64", "arm64/v8": "linux/arm64", " Linux/AArch64 ": "linux/arm64",
+		"linux/arm64": "linux/arm64", "arm64": "linux/arm64", "arm64/v8": "linux/arm64", "Linux/AArch64": "linux/arm64",
 		"linux/arm64/v8": "linux/arm64", "windows/x86_64": "windows/amd64", "linux/arm/v7": "linux/arm", "freebsd/riscv64": "freebsd/riscv64",
 	} {
 		got, err := arch.ParsePlatform(text)
@@ -55,4 +55,10 @@ func TestACredentialNeverPrints(t *testing.T) {
 	require.NoError(t, json.NewEncoder(&out).Encode(req))
 	slog.New(slog.NewTextHandler(&out, nil)).Info("", "request", req, "credential", req.Credentials[0])
 	assert.NotContains(t, out.String(), "s3cret")
+}
+
+func TestParsePlatformIgnoresSurroundingSpace(t *testing.T) {
+	p, err := arch.ParsePlatform(" linux/arm64 ")
+	require.NoError(t, err)
+	assert.Equal(t, "linux/arm64", p.String())
 }

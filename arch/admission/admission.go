@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	// IgnoreLabel, set to "true" on a pod or a namespace, opts it out.
+	// IgnoreLabel opts a pod or a namespace out, when it is "true".
 	IgnoreLabel = "kubemoor/ignore"
 	// Gate is the scheduling gate of a pod whose images are still being looked up.
 	Gate = "kubemoor/arch"

@@ -107,7 +107,7 @@ func workloads(objects []manifest.Object, readErr error) ([]Workload, error) {
 }
 
 func workloadOf(o manifest.Object) (_ *Workload, finished bool, err error) {
-	w := &Workload{Kind: o.Kind, Namespace: string(o.Metadata.Namespace), Name: o.Name(), Source: o.Place.String()}
+	w := &Workload{Kind: o.Kind, Namespace: string(o.Metadata.Namespace), Name: o.Name(), Source: o.String()}
 	switch group := o.Group(); {
 	case o.IsWorkload():
 		built, err := o.Workload()

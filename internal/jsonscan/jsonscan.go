@@ -31,6 +31,14 @@ func New(data []byte) *Scanner { return &Scanner{data: data} }
 // Decode is json.Unmarshal behind a limit on objects. "{}" takes two bytes to send
 // and up to a kilobyte to hold, so a size limit alone does not bound memory.
 func Decode[T any](data []byte, maxObjects int, into *T) error {
+	if err := Check(data, maxObjects); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Check is the part of [Decode] that comes before decoding.
+func Check(data []byte, maxObjects int) error {
 	s := New(data)
 	s.Skip()
 	if err := s.Finish(); err != nil {
@@ -39,7 +47,7 @@ func Decode[T any](data []byte, maxObjects int, into *T) error {
 	if s.objects > maxObjects {
 		return fmt.Errorf("it holds more than %d JSON objects", maxObjects)
 	}
-	return json.Unmarshal(data, into)
+	return nil
 }
 
 // Fail stops the scanner with err, unless it has already stopped.

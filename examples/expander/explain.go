@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/prices"
+	"github.com/kubemoor/kubemoor/expander/record"
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/table"
+)
+
+var checkCommand = cli.Command{
+	Name: "check",
+	Help: `
+Usage: expander check [--config=]FILE
+
+Loads a policy with its prices, and exits with 2 if anything is wrong.
+
+Example:
+  expander check policy.yaml`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		f := addPolicyFlags(flags)
+		return func(ctx context.Context, env cli.Env) error {
+			if f.path == "" && len(env.Args) == 1 {
+				f.path = env.Args[0]
+			} else if len(env.Args) > 0 {
+				return cli.BadInputf("name one policy file")
+			}
+			policy, done, err := f.load(ctx, env, nil)
+			if err != nil {
+				return err
+			}
+			defer done()
+			if err := errors.Join(policy.Warnings()...); errors.Is(err, prices.ErrUnreachable) {
+				return cli.BadInput(err)
+			}
+			var names []string
+			for _, step := range policy.Steps() {
+				names = append(names, step.Name)
+			}
+			_, err = fmt.Fprintf(env.Stdout, "%s is valid: %s\n", f.path, strings.Join(names, ", "))
+			return err
+		}
+	},
+}
+
+var explainCommand = cli.Command{
+	Name: "explain",
+	Help: `
+Usage: expander explain --config=FILE REQUEST|-
+
+Runs a policy on an ExpanderRequest, from --record-dir or written by hand, and
+prints what each step dropped and why.
+
+Example:
+  expander explain --config=deploy/policy.yaml request.yaml`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		f := addPolicyFlags(flags)
+		return func(ctx context.Context, env cli.Env) error {
+			request, err := readRequest(env)
+			if err != nil {
+				return cli.BadInput(err)
+			}
+			f.opts.Now = func() time.Time { return cmp.Or(request.Time, time.Now()) }
+			policy, done, err := f.load(ctx, env, nil)
+			if err != nil {
+				return err
+			}
+			defer done()
+			return explain(ctx, env.Stdout, policy.Steps(), request.Options)
+		}
+	},
+}
+
+func readRequest(env cli.Env) (record.Request, error) {
+	if len(env.Args) != 1 {
+		return record.Request{}, errors.New("name one request file, or - for stdin")
+	}
+	input := env.Stdin
+	if env.Args[0] != "-" {
+		f, err := os.Open(env.Args[0])
+		if err != nil {
+			return record.Request{}, err
+		}
+		defer func() { _ = f.Close() }()
+		input = f
+	}
+	request, err := record.Read(input)
+	if err != nil {
+		return request, fmt.Errorf("%s: %w", env.Args[0], err)
+	}
+	return request, nil
+}
+
+func explain(ctx context.Context, w io.Writer, steps []expander.Step, options []expander.Option) error {
+	var out strings.Builder
+	for i, step := range steps {
+		result, _ := step.BestOptions(ctx, options) // a step never fails
+		fmt.Fprintf(&out, "%d. %s: kept %d of %d\n", i+1, step.Name, len(result.Best), len(options))
+		for _, drop := range result.Dropped {
+			fmt.Fprintf(&out, "   dropped %s: %s\n", table.Clean(drop.ID), table.Clean(drop.Reason))
+		}
+		for _, warning := range result.Warnings {
+			fmt.Fprintf(&out, "   warning: %s\n", table.Clean(warning.Err.Error()))
+		}
+		options = result.Best
+	}
+	best := strings.Join(expander.Result{Best: options}.IDs(), ", ")
+	_, err := fmt.Fprintf(w, "%sbest: %s\n", out.String(), table.Clean(cmp.Or(best, "none, so the autoscaler does not scale up")))
+	return err
+}

@@ -1,0 +1,80 @@
+// Command expander tells Cluster Autoscaler which node group to grow.
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/expander/policy"
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/imageflags"
+	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/metrics"
+)
+
+var command = cli.Command{
+	Name: "expander",
+	Help: `
+Usage: expander --config=FILE [flags]
+       expander check [--config=]FILE
+       expander explain --config=FILE REQUEST
+
+A gRPC expander for Cluster Autoscaler. It chooses among node groups by the steps
+of a policy file, which it reloads when it changes.
+
+Examples:
+  expander --config=policy.yaml --listen=:7000 --tls-cert-file=tls.crt --tls-private-key-file=tls.key
+  expander --config=policy.yaml --plaintext --record-dir=requests`,
+	Setup:       setupServe,
+	Subcommands: []cli.Command{checkCommand, explainCommand},
+}
+
+func main() { command.Main() }
+
+// policyFlags are what it takes to load a policy.
+type policyFlags struct {
+	path       string
+	seed       uint64
+	kubeconfig *string
+	images     *imageflags.Flags
+	opts       policy.Options
+}
+
+func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
+	f := new(policyFlags)
+	flags.StringVar(&f.path, "config", "", "the ExpanderPolicy file")
+	flags.Uint64Var(&f.seed, "seed", 0, "make draws repeatable")
+	flags.Var(&f.opts.OnUnknown, "on-unknown", "what an image that cannot be resolved means, where the policy does not say")
+	f.kubeconfig, f.images = kubeclient.Flag(flags), imageflags.Add(flags)
+	return f
+}
+
+// load returns a policy; the caller must call done. The registry may be nil.
+func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *metrics.Registry) (p *policy.Policy, done func(), err error) {
+	if f.path == "" {
+		return nil, nil, cli.BadInputf("--config is required")
+	}
+	cluster, err := kubeclient.Connect(*f.kubeconfig, env.Log)
+	if err != nil {
+		return nil, nil, err
+	}
+	if cluster == nil && registry != nil {
+		env.Log.Info("no cluster: pods' pull secrets are off")
+	}
+	if f.opts.Resolver, done, err = f.images.Resolver(cluster, env.Log, registry); err != nil {
+		return nil, nil, err
+	}
+	if f.opts.Logger = env.Log; f.seed != 0 {
+		f.opts.Source = rand.NewPCG(f.seed, 0)
+	}
+	if p, err = policy.Load(ctx, f.path, f.opts); err != nil {
+		done()
+		return nil, nil, cli.BadInput(err)
+	}
+	for _, warning := range p.Warnings() {
+		env.Log.Warn("check the policy", "warning", warning)
+	}
+	return p, done, nil
+}

@@ -1,0 +1,219 @@
+package grpcserver
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/expander"
+)
+
+// The field numbers of expander.proto.
+const (
+	fieldOptions, fieldNodeMap, fieldNodeBytesMap         = 1, 2, 3
+	fieldGroupID, fieldNodeCount, fieldPod, fieldPodBytes = 1, 2, 4, 5
+	fieldKey, fieldValue                                  = 1, 2
+)
+
+const (
+	maxGroups       = 10_000
+	maxIDBytes      = 4 << 10
+	maxDistinctPods = 200_000
+	maxPodMentions  = 5_000_000
+	// maxObjectBytes is above the 3 MiB that an API server takes.
+	maxObjectBytes = 4 << 20
+	// maxDecodedBytes bounds one request's pods and nodes in memory, as estimated by footprint.
+	maxDecodedBytes = 1 << 30
+)
+
+// request is a BestOptionsRequest. It keeps one copy of each distinct pod.
+type request struct {
+	options []expander.Option
+	size    int
+	err     error
+
+	decoded    atomic.Int64
+	unreadable atomic.Pointer[error] // the first pod or node that could not be decoded
+}
+
+type knownPod struct {
+	data []byte
+	pod  *expander.Pod
+}
+
+// reader is the state of reading one request.
+type reader struct {
+	*request
+	wire
+	seed      maphash.Seed
+	pods      map[uint64]*knownPod
+	mentions  int
+	previous  []*knownPod // the last option's, which the next one mostly repeats in order
+	templates map[string][]byte
+}
+
+func (req *request) read(chunks [][]byte) error {
+	for _, chunk := range chunks {
+		req.size += len(chunk)
+	}
+	r := reader{request: req, wire: wire{chunks: chunks}, seed: maphash.MakeSeed(), pods: map[uint64]*knownPod{}, templates: map[string][]byte{}}
+	err := r.fields(req.size, func(f field) error {
+		switch {
+		case !f.isBytes:
+		case len(req.options) > maxGroups || len(r.templates) > maxGroups:
+			return fmt.Errorf("there are more than %d node groups", maxGroups)
+		case f.number == fieldOptions:
+			return r.option(f.end)
+		case f.number == fieldNodeMap, f.number == fieldNodeBytesMap:
+			return r.template(f.end)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, option := range req.options {
+		if data, node := r.templates[option.ID], new(v1.Node); len(data) > 0 && req.decode("the template of "+option.ID, data, node.Unmarshal) == nil {
+			req.options[i].Node = node
+		}
+	}
+	return nil
+}
+
+// option takes one of the two lists of pods: later 1.34 releases send both.
+func (r *reader) option(end int) error {
+	var option expander.Option
+	var older, newer []*knownPod
+	err := r.fields(end, func(f field) (err error) {
+		switch {
+		case !f.isBytes && f.number == fieldNodeCount:
+			option.NodeCount = int(int32(f.value))
+		case !f.isBytes:
+		case f.number == fieldGroupID:
+			option.ID, err = r.id(f.end)
+		case f.number == fieldPod:
+			older, err = r.appendPod(older, f.end)
+		case f.number == fieldPodBytes:
+			newer, err = r.appendPod(newer, f.end)
+		}
+		return err
+	})
+	if r.previous = newer; len(newer) == 0 {
+		r.previous = older
+	}
+	option.Pods = make([]*expander.Pod, len(r.previous))
+	for i, known := range r.previous {
+		option.Pods[i] = known.pod
+	}
+	r.options = append(r.options, option)
+	return err
+}
+
+func (r *reader) id(end int) (string, error) {
+	if end-r.offset > maxIDBytes {
+		return "", fmt.Errorf("a node group ID is longer than %d bytes", maxIDBytes)
+	}
+	id := r.bytes(end)
+	if !utf8.Valid(id) {
+		return "", errors.New("a node group ID is not UTF-8")
+	}
+	return string(id), nil
+}
+
+func (r *reader) object(end int) ([]byte, error) {
+	if end-r.offset > maxObjectBytes {
+		return nil, fmt.Errorf("a pod or node is larger than %d MiB", maxObjectBytes>>20)
+	}
+	return r.bytes(end), nil
+}
+
+func (r *reader) appendPod(list []*knownPod, end int) ([]*knownPod, error) {
+	if r.mentions++; r.mentions > maxPodMentions || len(r.pods) > maxDistinctPods {
+		return nil, fmt.Errorf("there are more than %d distinct pods, or %d over all options", maxDistinctPods, maxPodMentions)
+	}
+	data, err := r.object(end)
+	if err != nil {
+		return nil, err
+	}
+	if list == nil {
+		list = make([]*knownPod, 0, len(r.previous))
+	}
+	if at := len(list); at < len(r.previous) && bytes.Equal(r.previous[at].data, data) {
+		return append(list, r.previous[at]), nil
+	}
+	hash := maphash.Bytes(r.seed, data)
+	known := r.pods[hash]
+	if known == nil || !bytes.Equal(known.data, data) {
+		req, own := r.request, bytes.Clone(data)
+		known = &knownPod{own, expander.LazyPod(func() (*v1.Pod, error) {
+			pod := new(v1.Pod)
+			if err := req.decode("a pod", own, pod.Unmarshal); err != nil {
+				return nil, err
+			}
+			return pod, nil
+		})}
+		r.pods[hash] = known
+	}
+	return append(list, known), nil
+}
+
+func (r *reader) template(end int) error {
+	var id string
+	var node []byte
+	err := r.fields(end, func(f field) (err error) {
+		switch {
+		case f.isBytes && f.number == fieldKey:
+			id, err = r.id(f.end)
+		case f.isBytes && f.number == fieldValue:
+			node, err = r.object(f.end)
+			node = bytes.Clone(node)
+		}
+		return err
+	})
+	if len(node) > 0 || r.templates[id] == nil {
+		r.templates[id] = node
+	}
+	return err
+}
+
+func (req *request) decode(what string, data []byte, unmarshal func([]byte) error) error {
+	err := errors.New("it would take too much memory")
+	if size := footprint(data, 0); size <= maxDecodedBytes/32 && req.decoded.Add(int64(size+len(data))) <= maxDecodedBytes {
+		err = unmarshal(data)
+	}
+	if err != nil {
+		err = fmt.Errorf("%.200s cannot be decoded: %w", what, err)
+		req.unreadable.CompareAndSwap(nil, &err)
+	}
+	return err
+}
+
+// footprint estimates the size in memory of a pod or node, in which two bytes can
+// stand for a struct of hundreds. Lacking the schema, it takes whatever parses as
+// a message for one.
+func footprint(data []byte, depth int) (size int) {
+	for len(data) > 0 && depth < 10 {
+		number, kind, n := protowire.ConsumeTag(data)
+		if n < 0 {
+			break
+		}
+		m := protowire.ConsumeFieldValue(number, kind, data[n:])
+		if m < 0 {
+			break
+		}
+		if kind == protowire.BytesType {
+			inner, _ := protowire.ConsumeBytes(data[n:])
+			if size += 64 + footprint(inner, depth+1); depth == 1 { // containers and volumes
+				size += 448
+			}
+		}
+		data = data[n+m:]
+	}
+	return size
+}

@@ -1,0 +1,213 @@
+// Package grpcserver serves an [expander.Expander] to Cluster Autoscaler, in the
+// wire formats of all its releases, with gRPC health and reflection.
+//
+//	server, _ := grpcserver.New(chain, grpcserver.Options{TLS: config})
+//	err := server.Serve(ctx, listener)
+package grpcserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/reflection"
+	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	reflectionv1alpha "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+	"google.golang.org/grpc/status"
+
+	"github.com/kubemoor/kubemoor/expander"
+)
+
+// DefaultMaxRequestBytes holds about 200 groups with 1,000 pods each.
+const DefaultMaxRequestBytes = 256 << 20
+
+const (
+	serviceName = "grpcplugin.Expander"
+	// autoscalerTimeout is how long the autoscaler waits. A fifth of it is kept for
+	// the hard rules and the reply, should a step take all the time that it is given.
+	autoscalerTimeout = 5 * time.Second
+	readTimeout       = 30 * time.Second
+	shutdownTimeout   = 20 * time.Second
+	// Requests are read this many at a time, and those above smallRequest keep their turn to the end.
+	turns        = 2
+	smallRequest = 1 << 20
+)
+
+// Options configure a [Server].
+type Options struct {
+	// TLS is what the autoscaler insists on. Without it the server speaks plain text.
+	TLS *tls.Config
+	// RequireClientCertificate refuses calls, but for health, without a verified
+	// certificate. The autoscaler itself presents none.
+	RequireClientCertificate bool
+	// MaxRequestBytes defaults to [DefaultMaxRequestBytes].
+	MaxRequestBytes int
+	Logger          *slog.Logger
+	// OnRequest is called after each reply has been sent.
+	OnRequest func(Served)
+}
+
+// Served is one request and its answer.
+type Served struct {
+	Options  []expander.Option
+	Result   expander.Result
+	Duration time.Duration
+	// Err is why a request could not be read or answered.
+	Err error
+}
+
+// Server answers the autoscaler.
+type Server struct {
+	step   expander.Step
+	opts   Options
+	turns  *semaphore.Weighted
+	grpc   *grpc.Server
+	health *health.Server
+}
+
+// New returns a Server. Whatever fails in e is logged, and its options are all kept.
+func New(e expander.Expander, opts Options) (*Server, error) {
+	if e == nil || opts.MaxRequestBytes < 0 {
+		return nil, errors.New("a server needs an expander, and a request limit that is not negative")
+	}
+	files, err := newDescriptors()
+	if err != nil {
+		return nil, err
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{step: expander.Chain(e), opts: opts, turns: semaphore.NewWeighted(turns), health: health.NewServer()}
+	serverOptions := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(cmp.Or(opts.MaxRequestBytes, DefaultMaxRequestBytes)),
+		grpc.ConnectionTimeout(10 * time.Second), grpc.MaxConcurrentStreams(100), grpc.ReadBufferSize(256 << 10),
+	}
+	if opts.TLS != nil {
+		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(opts.TLS)))
+	}
+	s.grpc = grpc.NewServer(serverOptions...)
+	// As a stream, the handler runs before the request is read, and so can make it wait its turn.
+	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: serviceName, Streams: []grpc.StreamDesc{{
+		StreamName: "BestOptions", Handler: func(_ any, stream grpc.ServerStream) error { return s.handle(stream) },
+	}}}, nil)
+	healthv1.RegisterHealthServer(s.grpc, s.health)
+	s.health.SetServingStatus(serviceName, healthv1.HealthCheckResponse_SERVING)
+	reflect := reflection.ServerOptions{Services: s.grpc, DescriptorResolver: files}
+	reflectionv1.RegisterServerReflectionServer(s.grpc, reflection.NewServerV1(reflect))
+	reflectionv1alpha.RegisterServerReflectionServer(s.grpc, reflection.NewServer(reflect))
+	return s, nil
+}
+
+// Serve blocks until ctx ends, and then finishes the calls in flight. It can be called once.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	s.opts.Logger.Info("listening", "address", listener.Addr().String(), "tls", s.opts.TLS != nil)
+	failed := make(chan error, 1)
+	go func() { failed <- s.grpc.Serve(listener) }()
+	select {
+	case err := <-failed:
+		s.grpc.Stop()
+		return err
+	case <-ctx.Done():
+	}
+	s.health.Shutdown()
+	defer time.AfterFunc(shutdownTimeout, s.grpc.Stop).Stop()
+	s.grpc.GracefulStop()
+	<-failed
+	return nil
+}
+
+func (s *Server) handle(stream grpc.ServerStream) error {
+	ctx, began := stream.Context(), time.Now()
+	if s.opts.RequireClientCertificate && !verified(ctx) {
+		return status.Error(codes.Unauthenticated, "a client certificate is required")
+	}
+	if err := s.turns.Acquire(ctx, 1); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	endTurn := sync.OnceFunc(func() { s.turns.Release(1) })
+	defer endTurn()
+
+	var served Served
+	req, err := receive(stream)
+	if err == nil {
+		if req.size <= smallRequest {
+			endTurn()
+		}
+		served.Options, served.Result = req.options, s.decide(ctx, req)
+		err = stream.SendMsg(reply(served.Result.Best))
+	}
+	served.Duration, served.Err = time.Since(began), err
+	s.report(served)
+	return err
+}
+
+func verified(ctx context.Context) bool {
+	p, ok := peer.FromContext(ctx)
+	if !ok {
+		return false
+	}
+	info, ok := p.AuthInfo.(credentials.TLSInfo)
+	return ok && len(info.State.VerifiedChains) > 0
+}
+
+func receive(stream grpc.ServerStream) (*request, error) {
+	req, done := new(request), make(chan error, 1)
+	go func() { done <- stream.RecvMsg(req) }() // it ends with the handler, at the latest
+	timeout := time.NewTimer(readTimeout)
+	defer timeout.Stop()
+	select {
+	case err := <-done:
+		if err == nil && req.err != nil {
+			err = status.Errorf(codes.InvalidArgument, "reading the request: %v", req.err)
+		}
+		return req, err
+	case <-timeout.C:
+		return nil, status.Errorf(codes.DeadlineExceeded, "the request did not arrive in %v", readTimeout)
+	}
+}
+
+func (s *Server) decide(ctx context.Context, req *request) expander.Result {
+	left := autoscalerTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		left = time.Until(deadline)
+	}
+	ctx, cancel := context.WithTimeout(ctx, left-min(autoscalerTimeout/5, left/2))
+	defer cancel()
+	result, _ := s.step.BestOptions(ctx, req.options) // a step never fails
+	if err := req.unreadable.Load(); err != nil {
+		result.Warnings = append(result.Warnings, expander.Warning{Step: "request", Err: *err})
+	}
+	return result
+}
+
+func (s *Server) report(served Served) {
+	log := s.opts.Logger
+	for _, warning := range served.Result.Warnings {
+		log.Warn("a step could not do all of its work", "step", warning.Step, "error", warning.Err)
+	}
+	level, best := slog.LevelDebug, served.Result.IDs()
+	if len(best) == 0 {
+		level = slog.LevelInfo // people will ask why nothing scales up
+	}
+	for _, drop := range served.Result.Dropped {
+		log.Log(context.Background(), level, "dropped", "group", drop.ID, "step", drop.Step, "reason", drop.Reason)
+	}
+	if served.Err != nil {
+		log.Warn("a request failed", "error", served.Err)
+	} else {
+		log.Info("answered", "options", len(served.Options), "best", best[:min(len(best), 10)], "duration", served.Duration)
+	}
+	if s.opts.OnRequest != nil {
+		s.opts.OnRequest(served)
+	}
+}

@@ -1,0 +1,154 @@
+// Package policy builds an [expander.Expander] from an ExpanderPolicy file, and
+// follows the file as it changes.
+//
+//	p, err := policy.Load(ctx, "policy.yaml", policy.Options{Resolver: cache})
+//	go p.Start(ctx)
+//	result, _ := p.BestOptions(ctx, options)
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/prices"
+	"github.com/kubemoor/kubemoor/internal/textfile"
+)
+
+const (
+	maxFileBytes = 4 << 20
+	pollPeriod   = time.Second
+	// retryPolls is how often a failed load is tried again although no file that it read has changed.
+	retryPolls = 10
+)
+
+// Options configure a [Policy].
+type Options struct {
+	// Resolver is needed by an arch step. It should be an [arch.Cache].
+	Resolver arch.RegistryResolver
+	// OnUnknown is for arch steps that do not set onUnknown.
+	OnUnknown arch.UnknownPolicy
+	// Source makes draws repeatable.
+	Source rand.Source
+	// Now replaces the clock.
+	Now    func() time.Time
+	Logger *slog.Logger
+	// OnReload is called after each change of the policy, with the reason if it was refused.
+	OnReload func(err error)
+	// OnPrices is [prices.Options].OnRefresh.
+	OnPrices func(err error)
+}
+
+// Policy is the last good content of a policy file. It is safe for concurrent use.
+type Policy struct {
+	path    string
+	opts    Options
+	current atomic.Pointer[version]
+}
+
+// version is what one reading of the files gave.
+type version struct {
+	steps    []expander.Step
+	chain    expander.Step
+	warnings []error
+	files    map[string][]byte // nil for one that could not be read
+	prices   map[priceKey]*prices.Source
+}
+
+type priceKey struct {
+	location string
+	period   time.Duration
+}
+
+// Load reads the file, and those that it names. Errors give the file and line. A
+// price URL that does not answer is only a warning, so that it cannot keep a server down.
+func Load(ctx context.Context, path string, opts Options) (*Policy, error) {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	p := &Policy{path: path, opts: opts}
+	first, err := p.build(ctx, new(version))
+	if err != nil {
+		return nil, err
+	}
+	p.current.Store(first)
+	return p, nil
+}
+
+// BestOptions implements [expander.Expander].
+func (p *Policy) BestOptions(ctx context.Context, options []expander.Option) (expander.Result, error) {
+	return p.current.Load().chain.BestOptions(ctx, options)
+}
+
+// Hard is true, so that in a [expander.Chain] the policy's hard rules stay hard.
+func (*Policy) Hard() bool { return true }
+
+// Steps returns the current steps.
+func (p *Policy) Steps() []expander.Step { return slices.Clone(p.current.Load().steps) }
+
+// Warnings are what loading found doubtful. That of a price URL wraps [prices.ErrUnreachable].
+func (p *Policy) Warnings() []error { return slices.Clone(p.current.Load().warnings) }
+
+// Start refreshes prices, and reloads the policy within a second of a change, until ctx ends.
+func (p *Policy) Start(ctx context.Context) error {
+	stopPrices := p.current.Load().followPrices(ctx)
+	defer func() { stopPrices() }()
+	tried, failure := p.current.Load(), ""
+	for polls := 1; ; polls++ {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pollPeriod):
+		}
+		if retry := failure != "" && polls%retryPolls == 0; !retry && !tried.outdated() {
+			continue
+		}
+		var err error
+		switch tried, err = p.build(ctx, p.current.Load()); {
+		case ctx.Err() != nil, err != nil && err.Error() == failure:
+			continue
+		case err != nil:
+			failure = err.Error()
+			p.opts.Logger.Error("keeping the last good policy", "error", err)
+		default:
+			stopPrices()
+			p.current.Store(tried)
+			failure, stopPrices = "", tried.followPrices(ctx)
+			p.opts.Logger.Info("reloaded the policy", "steps", len(tried.steps), "warnings", tried.warnings)
+		}
+		if p.opts.OnReload != nil {
+			p.opts.OnReload(err)
+		}
+	}
+}
+
+func (v *version) read(path string) ([]byte, error) {
+	text, err := textfile.ReadFile(path, maxFileBytes)
+	v.files[path] = text
+	return text, err
+}
+
+// outdated compares contents, since times and sizes miss a ConfigMap's symlink swap.
+func (v *version) outdated() bool {
+	for path, known := range v.files {
+		if text, _ := textfile.ReadFile(path, maxFileBytes); !bytes.Equal(text, known) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *version) followPrices(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	for _, source := range v.prices {
+		wg.Go(func() { _ = source.Start(ctx) }) // it ends only with ctx
+	}
+	return func() { cancel(); wg.Wait() }
+}

@@ -1,0 +1,172 @@
+package policy_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubemoor/kubemoor/arch/archtest"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/expandertest"
+	"github.com/kubemoor/kubemoor/expander/policy"
+	"github.com/kubemoor/kubemoor/internal/textfile/textfiletest"
+)
+
+const head = "apiVersion: kubemoor/v1\nkind: ExpanderPolicy\nsteps:\n"
+
+const full = head + `  - arch: {prefer: [arm64]}
+  - keep: 'nodeCount <= 50'
+  - tiers:
+      - [{match: "^spot-x", weight: 3}]
+  - cheapest: {source: prices.csv, tolerance: 60%}   # relative to this file
+  - leastWaste: {}
+  - mostPods:
+  - least-nodes
+  - random: {}
+`
+
+const configMap = "apiVersion: v1\nkind: ConfigMap\ndata:\n  priorities: |-\n    10:\n      - .*a.*\n    50:\n      - .*b.*\n"
+
+func write(t testing.TB, dir, text, prices string) string {
+	require.NoError(t, os.MkdirAll(dir, 0o700))
+	for name, content := range map[string]string{"policy.yaml": text, "prices.csv": "node_group,price\n" + prices, "priorities.yaml": configMap} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	return filepath.Join(dir, "policy.yaml")
+}
+
+func load(t testing.TB, text string) (*policy.Policy, error) {
+	return policy.Load(t.Context(), write(t, t.TempDir(), text, "a,2\nb,3\nc,1"), policy.Options{Resolver: new(archtest.Resolver), Source: rand.NewPCG(1, 1)})
+}
+
+func choice(t *testing.T, p *policy.Policy) string {
+	pods := expandertest.Pods(2, "1", "1Gi")
+	result, err := p.BestOptions(t.Context(), []expander.Option{expandertest.Option("a", 1, pods...), expandertest.Option("b", 2, pods...), expandertest.Option("c", 51, pods...)})
+	require.NoError(t, err)
+	return strings.Join(result.IDs(), " ")
+}
+
+func TestSavedFormsGiveTheSameChoice(t *testing.T) {
+	const inJSON = "{\n\t\"apiVersion\": \"kubemoor/v1\",\n\t\"kind\": \"ExpanderPolicy\",\n\t\"steps\": [{\"cheapest\": {\"source\": \"prices.csv\"}}]\n}\n"
+	for _, text := range []string{full, "# Ours\n---\n" + full + "---\n", inJSON} {
+		for form, saved := range textfiletest.Saved(text) {
+			p, err := load(t, saved)
+			require.NoError(t, err, form)
+			assert.Equal(t, "a", choice(t, p), form)
+			assert.Empty(t, p.Warnings())
+		}
+	}
+	p, err := load(t, full)
+	require.NoError(t, err)
+	expandertest.TestExpander(t, p)
+}
+
+func TestPrioritiesAreReadUnchanged(t *testing.T) {
+	for _, step := range []string{"{source: priorities.yaml}", "{10: [a], 50: [b]}", "|\n    10:\n      - a\n    50:\n      - b", `{priorities: "10: [a]\n50: [b]"}`} {
+		p, err := load(t, head+"- priority: "+step)
+		require.NoError(t, err, step)
+		assert.Equal(t, "b", choice(t, p))
+	}
+	_, err := policy.ParsePriorities([]byte(configMap + "      - (\n"))
+	assert.ErrorContains(t, err, "priorities:9: error parsing regexp")
+}
+
+func TestErrorsGiveTheirPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                         ":1: it has apiVersion",
+		strings.Replace(full, "v1", "v2", 1):       `"kubemoor/v2"`,
+		head:                                       "needs 1 to 100 steps",
+		full + "extra: 1":                          `:13: unknown field "extra"`,
+		full + "---\n" + full:                      ":14: a second document",
+		head + "- random\n- cheapst: {}":           `:5: unknown step "cheapst"`,
+		head + "- {random: {}, mostPods: {}}":      ":4: each step is exactly one",
+		head + "- leastWaste: {by: cpu}":           `:4: unknown field "by"`,
+		head + "- keep: nodeCount <":               ":4: column 12",
+		head + "- keep: !has(node.spec) || true":   ":4:",
+		head + "- keep: [\n":                       "policy.yaml:",
+		head + "- tiers:\n  - [{match: '('}]":      ":5: error parsing regexp",
+		head + "- tiers:\n  - [{weight: 1}]":       ":5: match is missing",
+		head + "- arch: {prefer: [arm64, arm64]}":  ":4: preferred architecture",
+		head + "- cheapest: {source: none.csv}":    "none.csv",
+		head + "- cheapest: {source: policy.yaml}": "no header",
+
+		head + "- tiers:\n  - [{match: a, weight: 0}]":              ":5: weight 0",
+		head + "- tiers:\n  - [{match: a, weight: heavy}]":          `:5: weight "heavy"`,
+		head + "- cheapest: {source: prices.csv,\n    maxAge: 5}":   `:5: maxAge "5"`,
+		head + "- cheapest: {source: prices.csv, tolerance: -1}":    ":4: tolerance",
+		head + "- cheapest: {source: 'ftp://me:hunter2@host/file'}": ":4: the prices' URL",
+	} {
+		_, err := load(t, text)
+		if assert.ErrorContains(t, err, want, text) {
+			assert.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+}
+
+func TestARuleAfterAPreferenceIsPointedOut(t *testing.T) {
+	p, err := load(t, head+"- leastNodes\n- keep: id != 'a'")
+	require.NoError(t, err)
+	require.ErrorContains(t, p.Warnings()[0], ":5: the hard rule keep")
+	assert.Empty(t, choice(t, p))
+}
+
+func TestAConfigMapIsFollowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		swap := func(generation, text, prices string) {
+			write(t, filepath.Join(dir, generation), text, prices)
+			require.NoError(t, os.Symlink(generation, filepath.Join(dir, "..tmp")))
+			require.NoError(t, os.Rename(filepath.Join(dir, "..tmp"), filepath.Join(dir, "..data")))
+			time.Sleep(3 * time.Second)
+			synctest.Wait()
+		}
+		cheapest := head + "- cheapest: {source: prices.csv}\n"
+		swap("1", cheapest, "a,1\nb,1")
+		for _, name := range []string{"policy.yaml", "prices.csv"} {
+			require.NoError(t, os.Symlink("..data/"+name, filepath.Join(dir, name)))
+		}
+		var reloads []error
+		p, err := policy.Load(t.Context(), filepath.Join(dir, "policy.yaml"), policy.Options{OnReload: func(err error) { reloads = append(reloads, err) }})
+		require.NoError(t, err)
+		go func() { assert.NoError(t, p.Start(t.Context())) }()
+		assert.Equal(t, "a", choice(t, p))
+
+		swap("2", cheapest, "a,9\nb,1")
+		assert.Equal(t, "b", choice(t, p), "a price flips the choice")
+		swap("3", cheapest+"- keep: (", "a,1\nb,")
+		assert.Equal(t, "b", choice(t, p), "bad edits change nothing")
+		time.Sleep(time.Minute)
+		swap("4", cheapest+"- keep: id != 'b'", "a,1\nb,")
+		assert.Empty(t, choice(t, p), "the new policy has the last good prices")
+		require.Len(t, reloads, 2)
+		require.ErrorContains(t, reloads[0], "policy.yaml:5")
+		require.NoError(t, reloads[1])
+	})
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(full)
+	f.Add(head + "- priority: |\n    10: [a]\n- keep: pods.all(p, has(p.spec.nodeName))")
+	dir := f.TempDir()
+	write(f, dir, "", "a,1")
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Count(text, "/") > 1 || strings.Contains(text, `\`) {
+			return // it could name a URL, or a file that is not the test's
+		}
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte(text), 0o600))
+		p, err := policy.Load(context.Background(), filepath.Join(dir, "policy.yaml"), policy.Options{Resolver: new(archtest.Resolver)})
+		if err != nil {
+			require.ErrorContains(t, err, "policy.yaml")
+			return
+		}
+		require.Subset(t, []string{"a", "b", "c"}, strings.Fields(choice(t, p)))
+	})
+}

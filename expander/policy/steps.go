@@ -1,0 +1,247 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/archexp"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/celrule"
+	"github.com/kubemoor/kubemoor/expander/prices"
+	"github.com/kubemoor/kubemoor/internal/yamlfile"
+)
+
+const maxSteps = 100
+
+var stepNames = []string{"arch", "keep", "tiers", "cheapest", "leastWaste", "mostPods", "leastNodes", "random", "priority"}
+
+// builder makes the next version.
+type builder struct {
+	*version
+	opts     Options
+	dir      string
+	previous *version
+}
+
+// build returns a version even on an error, for the files that it read.
+func (p *Policy) build(ctx context.Context, previous *version) (*version, error) {
+	v := &version{files: map[string][]byte{}, prices: map[priceKey]*prices.Source{}}
+	items, err := v.stepNodes(p.path)
+	if err != nil {
+		return v, err
+	}
+	b := builder{v, p.opts, filepath.Dir(p.path), previous}
+	var chain []expander.Expander
+	for i, item := range items {
+		step, err := b.step(ctx, item)
+		if err != nil {
+			return v, err
+		}
+		if step.Hard && i > 0 && !v.steps[i-1].Hard {
+			v.warnings = append(v.warnings, item.Errorf("the hard rule %s comes after a preference, and may refuse the only option that it leaves", step.Name))
+		}
+		v.steps, chain = append(v.steps, step), append(chain, step)
+	}
+	v.chain = expander.Chain(chain...)
+	return v, nil
+}
+
+func (v *version) stepNodes(path string) ([]yamlfile.Node, error) {
+	root, err := v.parse(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := yamlfile.CheckType(root.Get("apiVersion").String(), root.Get("kind").String(), "ExpanderPolicy"); err != nil {
+		return nil, root.Wrap(err)
+	}
+	fields, err := root.Fields("apiVersion", "kind", "metadata", "steps")
+	if err != nil {
+		return nil, err
+	}
+	items, err := fields["steps"].Items()
+	if err == nil && (len(items) == 0 || len(items) > maxSteps) {
+		err = fields["steps"].Errorf("a policy needs 1 to %d steps", maxSteps)
+	}
+	return items, err
+}
+
+func (v *version) parse(path string) (yamlfile.Node, error) {
+	text, err := v.read(path)
+	if err != nil {
+		return yamlfile.Node{}, err
+	}
+	return yamlfile.Parse(path, text)
+}
+
+func (b builder) step(ctx context.Context, item yamlfile.Node) (expander.Step, error) {
+	pair := yamlfile.Pair{Key: item, Value: item.Get("")} // a bare name has no settings
+	if !item.IsText() {
+		pairs, err := item.Pairs()
+		if err != nil || len(pairs) != 1 {
+			return expander.Step{}, item.Errorf("each step is exactly one of %s", strings.Join(stepNames, ", "))
+		}
+		pair = pairs[0]
+	}
+	name, err := pair.Key.OneOf("step", stepNames...)
+	if err != nil {
+		return expander.Step{}, err
+	}
+	switch settings := pair.Value; name {
+	case "arch":
+		return b.arch(settings)
+	case "keep":
+		return b.keep(settings)
+	case "tiers":
+		return b.tiers(settings)
+	case "cheapest":
+		return b.cheapest(ctx, settings)
+	case "priority":
+		return b.priority(settings)
+	}
+	_, err = pair.Value.Fields()
+	return map[string]expander.Step{
+		"leastWaste": expander.LeastWaste(), "mostPods": expander.MostPods(), "leastNodes": expander.LeastNodes(), "random": expander.Random(b.random()),
+	}[name], err
+}
+
+func (b builder) random() expander.RandomOptions {
+	if b.opts.Source == nil {
+		return expander.RandomOptions{}
+	}
+	return expander.RandomOptions{Source: rand.NewPCG(b.opts.Source.Uint64(), b.opts.Source.Uint64())}
+}
+
+func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {
+	fields, err := settings.Fields("prefer", "onUnknown")
+	if err != nil {
+		return expander.Step{}, err
+	}
+	opts := arch.DeciderOptions{Prefer: []string{"arm64"}, OnUnknown: b.opts.OnUnknown, Patience: 2 * time.Second}
+	if prefer := fields["prefer"]; !prefer.Empty() {
+		if opts.Prefer, err = texts(prefer, "an architecture"); err != nil {
+			return expander.Step{}, err
+		}
+	}
+	if onUnknown := fields["onUnknown"]; !onUnknown.Empty() {
+		if err := opts.OnUnknown.Set(onUnknown.String()); err != nil {
+			return expander.Step{}, onUnknown.Errorf("onUnknown: %w", err)
+		}
+	}
+	decider, err := arch.NewDecider(b.opts.Resolver, opts)
+	return archexp.New(decider), fields["prefer"].Wrap(err)
+}
+
+func texts(list yamlfile.Node, what string) ([]string, error) {
+	items, err := list.Items()
+	all := make([]string, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		all[i], err = items[i].Text(what)
+	}
+	return all, err
+}
+
+func (b builder) keep(settings yamlfile.Node) (expander.Step, error) {
+	expression, err := settings.Text("the expression")
+	if err != nil {
+		return expander.Step{}, err
+	}
+	step, err := celrule.New(strings.TrimSpace(expression), celrule.Options{Now: b.opts.Now})
+	return step, settings.Wrap(err)
+}
+
+func (b builder) tiers(settings yamlfile.Node) (expander.Step, error) {
+	lists, err := settings.Items()
+	if err != nil {
+		return expander.Step{}, err
+	}
+	tiers := make([]expander.Tier, len(lists))
+	for i, list := range lists {
+		items, err := list.Items()
+		if err != nil || len(items) == 0 {
+			return expander.Step{}, list.Errorf("a tier is a list such as [{match: PATTERN, weight: 1}]")
+		}
+		for _, item := range items {
+			share, err := readShare(item)
+			if err != nil {
+				return expander.Step{}, err
+			}
+			tiers[i] = append(tiers[i], share)
+		}
+	}
+	step, err := expander.Tiers(tiers, b.random())
+	return step, settings.Wrap(err)
+}
+
+func readShare(item yamlfile.Node) (share expander.Share, err error) {
+	fields, err := item.Fields("match", "weight")
+	if err != nil {
+		return share, err
+	}
+	if share.Match, err = fields["match"].Text("match"); err != nil {
+		return share, err
+	}
+	if share.Weight, err = fields["weight"].Number("weight", 1); err != nil {
+		return share, err
+	}
+	return share, item.Wrap(share.Validate())
+}
+
+func (b builder) cheapest(ctx context.Context, settings yamlfile.Node) (expander.Step, error) {
+	fields, err := settings.Fields("source", "tolerance", "maxAge", "refresh")
+	if err != nil {
+		return expander.Step{}, err
+	}
+	location, errSource := fields["source"].Text("source")
+	var maxAge time.Duration
+	if strings.Contains(location, "://") {
+		maxAge = 24 * time.Hour
+	} else {
+		location = b.resolve(location)
+	}
+	tolerance, errTolerance := fields["tolerance"].Number("tolerance", 0)
+	maxAge, errAge := fields["maxAge"].Duration("maxAge", maxAge)
+	period, errPeriod := fields["refresh"].Duration("refresh", 0)
+	if err := errors.Join(errSource, errTolerance, errAge, errPeriod); err != nil {
+		return expander.Step{}, err
+	}
+	source, err := b.priceSource(ctx, priceKey{location, period})
+	if errors.Is(err, prices.ErrUnreachable) {
+		b.warnings = append(b.warnings, fields["source"].Wrap(err))
+	} else if err != nil {
+		return expander.Step{}, fields["source"].Wrap(err)
+	}
+	step, err := expander.Cheapest(source, expander.CheapestOptions{Tolerance: tolerance, MaxAge: maxAge, Now: b.opts.Now})
+	return step, fields["tolerance"].Wrap(err)
+}
+
+// priceSource reuses the previous version's, which holds the last good prices.
+func (b builder) priceSource(ctx context.Context, key priceKey) (*prices.Source, error) {
+	for _, v := range []*version{b.version, b.previous} {
+		if source := v.prices[key]; source != nil {
+			b.prices[key] = source
+			return source, nil
+		}
+	}
+	if key.period != 0 && key.period < 100*time.Millisecond {
+		return nil, fmt.Errorf("refresh %v is less than 100ms", key.period)
+	}
+	source, err := prices.New(key.location, prices.Options{Period: key.period, Now: b.opts.Now, Logger: b.opts.Logger, OnRefresh: b.opts.OnPrices})
+	if err != nil {
+		return nil, err
+	}
+	b.prices[key] = source
+	return source, source.Refresh(ctx)
+}
+
+func (b builder) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(b.dir, path)
+}

@@ -1,0 +1,96 @@
+package prices
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// cell is a price as it was typed.
+type cell struct {
+	text string
+	line int
+}
+
+const currencyPattern = `((?:US)?\p{Sc}|[A-Z]{3})?`
+
+var (
+	amount = regexp.MustCompile(`^` + currencyPattern + `(-?[\d.,]+(?:[eE][+-]?\d+)?)` + currencyPattern + `$`)
+	// grouped could be a thousand and something, or one and something.
+	grouped = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+	styles  = map[byte]*regexp.Regexp{
+		'.': regexp.MustCompile(`^-?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE].*)?$`),
+		',': regexp.MustCompile(`^-?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE].*)?$`),
+	}
+	symbols = strings.NewReplacer("USD", "$", "US$", "$", "EUR", "€")
+	spacers = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "")
+)
+
+// parseAmounts reads a column of prices together, since the clear ones tell
+// whether "1,250" has a decimal comma.
+func parseAmounts(cells []cell) ([]float64, error) {
+	numbers, seen := make([]string, len(cells)), map[byte]bool{}
+	currency := ""
+	for i, c := range cells {
+		m := amount.FindStringSubmatch(spacers.Replace(c.text))
+		if m == nil {
+			return nil, fmt.Errorf("line %d: price %.40q is not a number", c.line, c.text)
+		}
+		if unit := symbols.Replace(m[1] + m[3]); currency == "" {
+			currency = unit
+		} else if unit != "" && unit != currency {
+			return nil, fmt.Errorf("line %d: price %.40q is not in %s, as earlier ones are", c.line, c.text, currency)
+		}
+		if numbers[i] = m[2]; !grouped.MatchString(m[2]) {
+			seen[decimalMark(m[2])] = true
+		}
+	}
+	amounts := make([]float64, len(cells))
+	for i, number := range numbers {
+		mark := decimalMark(number)
+		switch {
+		case !grouped.MatchString(number):
+		case seen[','] && !seen['.']:
+			mark = ','
+		case mark == '.' && !seen[','], seen['.'] && !seen[',']:
+			mark = '.'
+		default:
+			return nil, fmt.Errorf("line %d: price %q is ambiguous: its mark may set off decimals or thousands", cells[i].line, number)
+		}
+		var err error
+		if amounts[i], err = parseMarked(number, mark); err != nil {
+			return nil, fmt.Errorf("line %d: price %w", cells[i].line, err)
+		}
+	}
+	return amounts, nil
+}
+
+// decimalMark is the last mark, or zero if there is none.
+func decimalMark(number string) byte {
+	if i := strings.LastIndexAny(number, ".,"); i >= 0 {
+		return number[i]
+	}
+	return 0
+}
+
+func parseMarked(number string, mark byte) (float64, error) {
+	switch {
+	case mark == 0:
+	case !styles[mark].MatchString(number):
+		return 0, fmt.Errorf("%.40q is not a number", number)
+	case mark == '.':
+		number = strings.ReplaceAll(number, ",", "")
+	default:
+		number = strings.NewReplacer(".", "", ",", ".").Replace(number)
+	}
+	return parseNumber(number)
+}
+
+func parseNumber(number string) (float64, error) {
+	value, err := strconv.ParseFloat(number, 64)
+	if valid := err == nil && value >= 0 && value <= 1e12; !valid {
+		return 0, fmt.Errorf("%.40q is not a number from zero to a trillion", number)
+	}
+	return value, nil
+}

@@ -1,0 +1,221 @@
+// Package prices is an [expander.PriceSource] over a file or an HTTP URL.
+//
+//	source, _ := prices.New("prices.csv", prices.Options{})
+//	err := source.Refresh(ctx)
+//	go source.Start(ctx)
+//
+// It reads CSV with a price column and node_group or instance_type, optionally zone
+// and capacity_type; and the JSON of "aws ec2 describe-spot-price-history".
+package prices
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/internal/textfile"
+)
+
+const (
+	maxBytes     = 128 << 20
+	fetchTimeout = 30 * time.Second
+	retryPeriod  = 10 * time.Second
+)
+
+// ErrUnreachable means that a URL gave no price list, as opposed to a bad one.
+var ErrUnreachable = errors.New("prices are unreachable")
+
+// Options configure a [Source].
+type Options struct {
+	// Period is the time between refreshes: by default a second for a file, and 5 minutes for a URL.
+	Period time.Duration
+	// Client fetches URLs.
+	Client *http.Client
+	// Now replaces the clock.
+	Now    func() time.Time
+	Logger *slog.Logger
+	// OnRefresh is called when [Source.Start] finds new prices, or a new failure.
+	OnRefresh func(err error)
+}
+
+// Source holds the last good prices. A price is as old as its file's modification
+// time, or its URL's last good fetch.
+type Source struct {
+	path string
+	url  *url.URL
+	opts Options
+
+	current atomic.Pointer[snapshot]
+
+	mu     sync.Mutex // held during a refresh
+	file   os.FileInfo
+	sum    [sha256.Size]byte
+	failed error // what parsing the text with that sum gave
+}
+
+type snapshot struct {
+	*table
+	asOf time.Time
+}
+
+// New returns a Source for a path or an http or https URL. It has no prices until it is refreshed.
+func New(location string, opts Options) (*Source, error) {
+	if location == "" || opts.Period < 0 {
+		return nil, errors.New("prices need a file or URL, and a period that is not negative")
+	}
+	s, period := &Source{path: location}, time.Second
+	if strings.Contains(location, "://") {
+		u, err := url.Parse(location)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, errors.New("the prices' URL is not a valid http or https URL")
+		}
+		s.url, period = u, 5*time.Minute
+	}
+	opts.Period, opts.Client = cmp.Or(opts.Period, period), cmp.Or(opts.Client, new(http.Client))
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	s.opts = opts
+	return s, nil
+}
+
+// String gives the location, without a URL's password or query.
+func (s *Source) String() string {
+	if s.url == nil {
+		return s.path
+	}
+	return s.url.Scheme + "://" + s.url.Host + s.url.EscapedPath()
+}
+
+// Price implements [expander.PriceSource].
+func (s *Source) Price(_ context.Context, option expander.Option) (expander.Price, error) {
+	current := s.current.Load()
+	if current == nil {
+		return expander.Price{}, fmt.Errorf("%w: %s has not been read yet", expander.ErrNoPrice, s)
+	}
+	hourly, err := current.lookUp(option)
+	return expander.Price{Hourly: hourly, AsOf: current.asOf}, err
+}
+
+// Refresh reads the prices now. On an error it keeps those that it has.
+func (s *Source) Refresh(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	asOf, read := s.opts.Now(), s.fetch
+	if s.url == nil {
+		info, err := os.Stat(s.path)
+		if err != nil {
+			return err
+		}
+		// Two writes in one tick of the file system's clock look alike, so a young file is always read.
+		asOf = info.ModTime()
+		if s.file != nil && os.SameFile(s.file, info) && s.file.ModTime().Equal(asOf) && s.file.Size() == info.Size() {
+			return s.failed
+		}
+		read = func(context.Context) ([]byte, error) {
+			text, err := textfile.ReadFile(s.path, maxBytes)
+			if s.file = nil; err == nil && time.Since(asOf) > 2*time.Second {
+				s.file = info
+			}
+			return text, err
+		}
+	}
+	text, err := read(ctx)
+	if err != nil {
+		return err
+	}
+	if sum := sha256.Sum256(text); sum != s.sum {
+		var prices *table
+		if prices, s.failed = parse(text); s.failed != nil {
+			s.failed = fmt.Errorf("%s: %w", s, s.failed)
+		} else {
+			s.current.Store(&snapshot{prices, asOf})
+		}
+		s.sum = sum
+	} else if s.failed == nil {
+		s.current.Store(&snapshot{s.current.Load().table, asOf})
+	}
+	return s.failed
+}
+
+func parse(text []byte) (*table, error) {
+	if trimmed := bytes.TrimSpace(text); len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
+		return parseSpotHistory(text)
+	}
+	return parseCSV(text)
+}
+
+func (s *Source) fetch(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	text, err := s.get(ctx)
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		err = inner.Err // the outer one prints the query, which may hold a signature
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", s, ErrUnreachable, err)
+	}
+	return text, nil
+}
+
+func (s *Source) get(ctx context.Context) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := s.opts.Client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return textfile.Read(resp.Body, maxBytes)
+}
+
+// Start refreshes the prices until ctx ends, sooner after a failure.
+func (s *Source) Start(ctx context.Context) error {
+	var failure string
+	for {
+		wait := s.opts.Period
+		before := s.current.Load()
+		if failure != "" || before == nil {
+			wait = min(wait, retryPeriod)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+		err := s.Refresh(ctx)
+		switch {
+		case ctx.Err() != nil, err != nil && err.Error() == failure:
+			continue
+		case err != nil:
+			failure = err.Error()
+			s.opts.Logger.Warn("keeping the last good prices", "error", err)
+		case failure == "" && before != nil && before.table == s.current.Load().table:
+			continue
+		default:
+			failure = ""
+			s.opts.Logger.Info("read new prices", "source", s.String())
+		}
+		if s.opts.OnRefresh != nil {
+			s.opts.OnRefresh(err)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/textfile"
+)
+
+// maxObjects bounds the mappings in a file that is decoded into structs.
+const maxObjects = 2_000_000
+
+// DecodeOwn reads a YAML or JSON file in one of kubemoor's own formats.
+func DecodeOwn[T any](text []byte, kind string, into *T) error {
+	data, err := AsJSON(text)
+	if err != nil {
+		return err
+	}
+	var head struct{ APIVersion, Kind string }
+	_ = json.Unmarshal(data, &head) // what cannot be read counts as missing
+	if err := CheckType(head.APIVersion, head.Kind, kind); err != nil {
+		return err
+	}
+	return DecodeStrict(data, into)
+}
+
+// AsJSON converts one YAML or JSON document. An error gives the line.
+func AsJSON(text []byte) ([]byte, error) {
+	var jsonErr error
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
+		if !ok {
+			return text, nil
+		}
+		jsonErr = fmt.Errorf("line %d: %w", textfile.Line(text, syntax.Offset), syntax)
+	}
+	data, err := ToJSON(text)
+	if err != nil && jsonErr == nil {
+		line, message := Locate(err)
+		return nil, fmt.Errorf("line %d: %s", line, message)
+	} else if err != nil {
+		return nil, jsonErr
+	}
+	return data, nil
+}
+
+// DecodeStrict decodes JSON, and refuses an unknown field by its path.
+func DecodeStrict[T any](data []byte, into *T) error {
+	if err := jsonscan.Check(data, maxObjects); err != nil {
+		return err
+	}
+	unknown, err := strictjson.UnmarshalStrict(data, into)
+	if err == nil && len(unknown) > 0 {
+		err = unknown[0]
+	}
+	return err
+}
