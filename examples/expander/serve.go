@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -45,8 +44,8 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 		return cli.BadInputf("--max-request-bytes and --record-keep must be above zero")
 	}
 	registry := metrics.New()
-	o.policy.opts.OnReload = observeLoads(registry, "policy")
-	o.policy.opts.OnPrices = observeLoads(registry, "prices")
+	o.policy.opts.OnReload = registry.Reloads("expander_policy")
+	o.policy.opts.OnPrices = registry.Reloads("expander_prices")
 	policy, done, err := o.policy.load(ctx, env, registry)
 	if err != nil {
 		return err
@@ -78,18 +77,6 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 	}
 	tasks = append(tasks, func(ctx context.Context) error { return server.Serve(ctx, listener) })
 	return o.server.RunBeside(ctx, serve.Service{Metrics: registry, Tasks: tasks, Log: env.Log})
-}
-
-func observeLoads(registry *metrics.Registry, what string) func(error) {
-	var refused atomic.Int32
-	count := registry.Counter("expander_"+what+"_reloads_total", "Changes of the "+what+".", "result")
-	registry.Gauge("expander_"+what+"_reload_failing", "1 while the last good "+what+" must stand in.", func() float64 { return float64(refused.Load()) })
-	return func(err error) {
-		if refused.Store(0); err != nil {
-			refused.Store(1)
-		}
-		count(metrics.Result(err))
-	}
 }
 
 func observeRequests(registry *metrics.Registry) func(grpcserver.Served) {

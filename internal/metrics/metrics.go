@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -54,4 +55,20 @@ func Result(err error) string {
 		return "error"
 	}
 	return "ok"
+}
+
+// Reloads declares NAME_reloads_total and NAME_reload_failing, and returns the hook that feeds both.
+func (r *Registry) Reloads(name string) func(error) {
+	var failing atomic.Bool
+	count := r.Counter(name+"_reloads_total", "Changes that were read.", "result")
+	r.Gauge(name+"_reload_failing", "1 while the last good version must stand in.", func() float64 {
+		if failing.Load() {
+			return 1
+		}
+		return 0
+	})
+	return func(err error) {
+		failing.Store(err != nil)
+		count(Result(err))
+	}
 }

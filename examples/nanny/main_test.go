@@ -1,0 +1,36 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kubemoor/kubemoor/internal/cli"
+)
+
+func TestCommandLine(t *testing.T) {
+	for args, c := range map[string]struct {
+		status int
+		output string
+	}{
+		"--cpu=40m --extra-cpu=0.5m --estimate=3 --logtostderr -v=2":        {0, `{"limits":{"cpu":"42m"},"requests":{"cpu":"42m"}}`},
+		"--storage=1Gi --extra-storage=1Gi --extra-memory=1Mi --estimate=1": {0, `"requests":{"ephemeral-storage":"2Gi"}}`},
+		"--cpu=0 --extra-cpu=1m --estimator=exponential --estimate=37":      {0, `"54m"`},
+		"--cpu=1 --max-cpu=500m --requests-only --estimate=0":               {0, `{"requests":{"cpu":"500m"}}`},
+
+		"--estimate=1":                       {2, "no resource has a base"},
+		"--cpu=1x":                           {2, `--cpu: "1x"`},
+		"--cpu=1 --extra-memory=-1Mi":        {2, "--extra-memory: -1Mi is negative"},
+		"--cpu=1 --threshold=101":            {2, "threshold 101"},
+		"--cpu=1 --scale-factor=1":           {2, "--scale-factor"},
+		"--cpu=1 --poll-period=10s":          {2, "--poll-period"},
+		"--cpu=1 --recommendation-offset=30": {2, "recommendation offset 30"},
+		"--cpu=1 --min-cpu=2 --max-cpu=1":    {2, "above its maximum"},
+		"--cpu=1 --namespace=x":              {2, "--deployment"},
+	} {
+		var output strings.Builder
+		assert.Equal(t, c.status, command.Execute(t.Context(), cli.Env{Args: strings.Fields(args), Stdout: &output, Stderr: &output}), args)
+		assert.Contains(t, output.String(), c.output)
+	}
+}

@@ -1,0 +1,106 @@
+package nanny_test
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"pgregory.net/rapid"
+
+	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/nanny"
+	"github.com/kubemoor/kubemoor/nanny/nannytest"
+)
+
+func grows(name v1.ResourceName, base, extra string) nanny.Resource {
+	return nanny.Resource{Name: name, Base: resource.MustParse(base), ExtraPerNode: resource.MustParse(extra)}
+}
+
+func linear(resources ...nanny.Resource) nanny.LinearEstimator {
+	return nanny.LinearEstimator{Resources: resources}
+}
+
+func TestLinear(t *testing.T) {
+	for _, c := range []struct {
+		r     nanny.Resource
+		nodes uint64
+		want  string
+	}{
+		{grows("cpu", "40m", "0.5m"), 3, "42m"},
+		{grows("cpu", "0.1", "0.1"), 2, "300m"},
+		{grows("memory", "0", "4.5Mi"), 3, "13824Ki"},
+		{grows("memory", "1", "0.1"), 1, "2"},
+		{grows("memory", "0", "0"), 9, "0"},
+		{grows("memory", "1", "1Ki"), math.MaxUint64, "18889465931478580853761"},
+		{grows("cpu", "0", "1k"), 1e19, "10e21"},
+	} {
+		got, err := linear(c.r).ScaleWithNodes(c.nodes)
+		require.NoError(t, err)
+		assert.Equal(t, string(c.r.Name)+"="+c.want+" / "+string(c.r.Name)+"="+c.want, nannytest.Format(got))
+	}
+}
+
+func TestExponentialSteps(t *testing.T) {
+	for minimum, want := range map[uint64][]int64{16: {16, 24, 36, 54, 81, 121}, 0: {0, 1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 63, 94, 141}} {
+		var steps []int64
+		for nodes := range uint64(100) {
+			got, err := nanny.ExponentialEstimator{Resources: []nanny.Resource{grows("cpu", "0", "1")}, ScaleFactor: 1.5, MinClusterSize: minimum}.ScaleWithNodes(nodes)
+			require.NoError(t, err)
+			steps = append(steps, got.Requests.Cpu().Value())
+		}
+		assert.Equal(t, want, slices.Compact(steps))
+	}
+}
+
+func TestBadEstimators(t *testing.T) {
+	cpu := grows("cpu", "1", "1")
+	for want, e := range map[string]nanny.ResourceEstimator{
+		"cpu has a negative": linear(grows("cpu", "1", "-1m")),
+		"ephemeral-storage":  linear(grows("storage", "1", "1")),
+		"twice":              linear(cpu, cpu),
+		"no resource":        linear(),
+		"factor 1 ":          nanny.ExponentialEstimator{Resources: []nanny.Resource{cpu}, ScaleFactor: 1},
+		"factor NaN":         nanny.ExponentialEstimator{Resources: []nanny.Resource{cpu}, ScaleFactor: math.NaN()},
+	} {
+		_, err := e.ScaleWithNodes(1)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestEstimatorContract(t *testing.T) {
+	resources, fake := []nanny.Resource{grows("cpu", "1", "0.5m"), grows("memory", "1Gi", "1Mi")}, new(nannytest.Estimator)
+	fake.Set(nannytest.Resources("cpu=1", ""))
+	for _, e := range []nanny.ResourceEstimator{fake, linear(resources...), nanny.ExponentialEstimator{Resources: resources, ScaleFactor: 1 + 1e-12}} {
+		nannytest.TestResourceEstimator(t, e)
+	}
+}
+
+func drawResource(t *rapid.T, name v1.ResourceName) nanny.Resource {
+	amount := rapid.SampledFrom([]string{"0", "1n", "0.3m", "0.5m", "7m", "1", "4.5Mi", "3G"})
+	return grows(name, amount.Draw(t, "base"), amount.Draw(t, "extra"))
+}
+
+func TestExponentialStaysWithinItsBounds(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		r := drawResource(t, rapid.SampledFrom([]v1.ResourceName{"cpu", "memory"}).Draw(t, "name"))
+		e := nanny.ExponentialEstimator{Resources: []nanny.Resource{r}, ScaleFactor: rapid.Float64Range(1.001, 50).Draw(t, "factor"), MinClusterSize: rapid.Uint64Range(0, 200).Draw(t, "minimum")}
+		nodes := rapid.Uint64Max(math.MaxUint64-1).Draw(t, "nodes")
+		at := func(e nanny.ResourceEstimator, nodes uint64) *big.Rat {
+			got, err := e.ScaleWithNodes(nodes)
+			require.NoError(t, err)
+			q := got.Requests[r.Name]
+			stored := resource.MustParse(q.String())
+			value, _ := new(big.Rat).SetString(stored.AsDec().String())
+			return value
+		}
+		least, got := at(linear(r), nodes), at(e, nodes)
+		assert.GreaterOrEqual(t, got.Cmp(least), 0)
+		assert.GreaterOrEqual(t, at(e, nodes+1).Cmp(got), 0)
+		assert.True(t, nodes < e.MinClusterSize || got.Cmp(least.Mul(least, new(big.Rat).SetFloat64(e.ScaleFactor))) <= 0)
+	})
+}

@@ -1,0 +1,114 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemoor/kubemoor/nanny"
+)
+
+func (c *Client) podSelector(ctx context.Context) (string, error) {
+	w, err := c.workload(ctx)
+	if err != nil {
+		return "", err
+	}
+	selector, err := metav1.LabelSelectorAsSelector(w.selector)
+	if err != nil {
+		return "", err
+	}
+	return selector.String(), nil
+}
+
+// Pods implements [nanny.PodResizer]. It needs list on the namespace's pods.
+func (c *Client) Pods(ctx context.Context) ([]nanny.Pod, error) {
+	selector, err := c.podSelector(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var pods []nanny.Pod
+	_, err = c.eachPod(ctx, c.target.Namespace, selector, func(pod *v1.Pod) {
+		if found, ok := findContainer(&pod.Spec, c.target.Container); ok && pod.DeletionTimestamp == nil && !ended(pod) && c.target.owns(pod) {
+			pods = append(pods, nanny.Pod{Name: pod.Name, UID: pod.UID, Resources: found.Resources, Infeasible: infeasible(pod)})
+		}
+	})
+	return pods, err
+}
+
+func ended(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+}
+
+// owns keeps out the pods of another workload whose labels overlap.
+func (t Target) owns(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return true
+	}
+	if t.Kind != Deployment {
+		return owner.Kind == string(t.Kind) && owner.Name == t.Name
+	}
+	hash, ok := strings.CutPrefix(owner.Name, t.Name+"-")
+	return owner.Kind == "ReplicaSet" && ok && !strings.Contains(hash, "-")
+}
+
+func infeasible(pod *v1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
+		current := c.ObservedGeneration == 0 || c.ObservedGeneration >= pod.Generation
+		return c.Type == v1.PodResizePending && c.Status == v1.ConditionTrue && c.Reason == v1.PodReasonInfeasible && current
+	})
+}
+
+// ResizePod implements [nanny.PodResizer]. It needs get on pods and patch on pods/resize.
+func (c *Client) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.ResourceRequirements) error {
+	pods := c.clientset.CoreV1().Pods(c.target.Namespace)
+	current, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && current.UID != pod.UID {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading pod %s: %w", pod.Name, err)
+	}
+	found, ok := findContainer(&current.Spec, c.target.Container)
+	if !ok {
+		return fmt.Errorf("%w: pod %s does not have %q", nanny.ErrNoContainer, pod.Name, c.target.Container)
+	}
+	_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec":%s}`, found.patch(set)), patchOptions, "resize")
+	switch {
+	case err == nil:
+		about := v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: c.target.Namespace, Name: pod.Name, UID: pod.UID}
+		c.record(ctx, about, "ResizedInPlace", nanny.Change{From: found.Resources, To: *set})
+		return nil
+	case apierrors.IsNotFound(err):
+		if _, again := pods.Get(ctx, pod.Name, metav1.GetOptions{}); apierrors.IsNotFound(again) {
+			return nil
+		} else if again != nil {
+			return again
+		}
+		fallthrough // a cluster without the subresource
+	case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsMethodNotSupported(err):
+		return fmt.Errorf("pod %s: %w: %w", pod.Name, nanny.ErrResizeRefused, err)
+	}
+	return fmt.Errorf("resizing pod %s: %w", pod.Name, err)
+}
+
+// eachPod lists in small pages, to stay inside a sidecar's memory.
+func (c *Client) eachPod(ctx context.Context, namespace, selector string, visit func(*v1.Pod)) (resourceVersion string, err error) {
+	for opts := (metav1.ListOptions{LabelSelector: selector, Limit: 100}); ; {
+		page, err := c.clientset.CoreV1().Pods(namespace).List(ctx, opts)
+		if err != nil {
+			return "", fmt.Errorf("listing pods: %w", err)
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		if opts.Continue = page.Continue; page.Continue == "" {
+			return page.ResourceVersion, nil
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package nanny_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/mock/gomock"
+	v1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+
+	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/nanny"
+	"github.com/kubemoor/kubemoor/nanny/nannymock"
+	"github.com/kubemoor/kubemoor/nanny/nannytest"
+)
+
+var (
+	perNode = linear(grows("cpu", "0", "1m"))
+	res     = nannytest.Resources
+)
+
+func cluster(nodes uint64, requests, limits string) *nannytest.Cluster {
+	c := new(nannytest.Cluster)
+	c.SetNodes(nodes)
+	c.SetTemplate(res(requests, limits))
+	return c
+}
+
+func step(t require.TestingT, loop *nanny.Loop) nanny.Decision {
+	d, err := loop.Step(context.Background())
+	require.NoError(t, err)
+	return d
+}
+
+func newLoop(t require.TestingT, c nanny.KubernetesClient, e nanny.ResourceEstimator, opts nanny.Options) *nanny.Loop {
+	loop, err := nanny.NewLoop(c, e, opts)
+	require.NoError(t, err)
+	return loop
+}
+
+func TestTheFakeKeepsTheContract(t *testing.T) {
+	c := new(nannytest.Cluster)
+	h := nannytest.Harness{Client: c, Resizer: c, SetNodes: c.SetNodes, SetTemplate: c.SetTemplate, AddPod: c.AddPod}
+	nannytest.TestKubernetesClient(t, h)
+	nannytest.TestPodResizer(t, h)
+}
+
+func TestStepAtAHundredNodes(t *testing.T) {
+	offsets := nanny.Options{AcceptanceOffset: 20, RecommendationOffset: 10}
+	for _, c := range []struct {
+		name, requests, limits string
+		opts                   nanny.Options
+		want                   string // empty for no write
+	}{
+		{"missing amounts are set, whatever the delay", "", "", nanny.Options{ScaleUpDelay: time.Hour}, "cpu=100m / cpu=100m"},
+		{"an unmanaged resource is no difference", "cpu=0.1 memory=1Gi", "cpu=100m", nanny.Options{}, ""},
+		{"an unmanaged resource stays", "cpu=1m memory=1Gi", "", nanny.Options{}, "cpu=100m memory=1Gi / cpu=100m"},
+		{"exactly the threshold will do", "cpu=95m", "cpu=105m", nanny.Options{Threshold: 5}, ""},
+		{"a limit past the threshold counts", "cpu=100m", "cpu=106m", nanny.Options{Threshold: 5}, "cpu=100m / cpu=100m"},
+		{"the accepted range will do", "cpu=80m", "cpu=120m", offsets, ""},
+		{"too little moves to the lower end", "cpu=79m", "cpu=79m", offsets, "cpu=90m / cpu=90m"},
+		{"too much moves to the upper end", "cpu=121m", "cpu=121m", offsets, "cpu=110m / cpu=110m"},
+		{"a minimum", "", "", nanny.Options{Min: res("cpu=200.5m", "").Requests}, "cpu=201m / cpu=201m"},
+		{"a maximum beats the threshold", "cpu=51m", "cpu=51m", nanny.Options{Threshold: 50, Max: res("cpu=50m", "").Requests}, "cpu=50m / cpu=50m"},
+		{"requests only", "cpu=1m", "cpu=1", nanny.Options{Limits: nanny.LimitsUnchanged}, "cpu=100m / cpu=1"},
+		{"requests only stop at the limit", "cpu=1m", "cpu=60m", nanny.Options{Limits: nanny.LimitsUnchanged}, "cpu=60m / cpu=60m"},
+		{"a kept ratio", "cpu=20m", "cpu=50m", nanny.Options{Limits: nanny.LimitsKeepRatio}, "cpu=100m / cpu=250m"},
+		{"no limit has no ratio", "cpu=20m", "", nanny.Options{Limits: nanny.LimitsKeepRatio}, "cpu=100m /"},
+		{"a dry run", "", "", nanny.Options{DryRun: true}, ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			fake := cluster(100, c.requests, c.limits)
+			d := step(t, newLoop(t, fake, perNode, c.opts))
+			assert.Equal(t, c.want != "" || c.opts.DryRun, len(d.Changes) == 1)
+			if c.want == "" {
+				assert.Zero(t, fake.Writes())
+			} else {
+				assert.Equal(t, c.want, nannytest.Format(fake.Template()))
+			}
+		})
+	}
+}
+
+func TestOneStepIsEnoughToSettle(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		start := rapid.SampledFrom([][2]string{{"", ""}, {"cpu=0", "cpu=0"}, {"cpu=3m", "cpu=7m memory=1Gi"}, {"cpu=50 memory=1", ""}, {"memory=1Ti", "memory=2Ti"}}).Draw(t, "start")
+		fake := cluster(rapid.Uint64Max(6000).Draw(t, "nodes"), start[0], start[1])
+		opts := nanny.Options{
+			Threshold: rapid.IntRange(0, 100).Draw(t, "threshold"), AcceptanceOffset: rapid.IntRange(0, 100).Draw(t, "acceptance"),
+			Limits: nanny.LimitPolicy(rapid.IntRange(0, 2).Draw(t, "limits")),
+			Min:    res(rapid.SampledFrom([]string{"", "cpu=1.5m memory=10Mi"}).Draw(t, "min"), "").Requests,
+			Max:    res(rapid.SampledFrom([]string{"", "cpu=2 memory=1Gi"}).Draw(t, "max"), "").Requests,
+		}
+		opts.RecommendationOffset = rapid.IntRange(0, opts.AcceptanceOffset).Draw(t, "recommendation")
+		resources := []nanny.Resource{drawResource(t, "cpu"), drawResource(t, "memory")}
+		loop := newLoop(t, fake, rapid.SampledFrom([]nanny.ResourceEstimator{linear(resources...), nanny.ExponentialEstimator{Resources: resources, ScaleFactor: 1.5}}).Draw(t, "estimator"), opts)
+		step(t, loop)
+		assert.Empty(t, step(t, loop).Changes)
+	})
+}
+
+func TestDelaysAndWaking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake, wake := cluster(10, "cpu=5m", "cpu=5m"), make(chan struct{}, 1)
+		loop := newLoop(t, fake, perNode, nanny.Options{Period: 24 * time.Hour, Wake: wake, ScaleUpDelay: time.Minute, ScaleDownDelay: time.Hour})
+		go func() { assert.NoError(t, loop.Start(t.Context())) }()
+		after := func(d time.Duration) int64 {
+			time.Sleep(d)
+			synctest.Wait()
+			return fake.Template().Requests.Cpu().MilliValue()
+		}
+		assert.EqualValues(t, 5, after(59*time.Second))
+		assert.EqualValues(t, 10, after(time.Second))
+		fake.SetNodes(2)
+		wake <- struct{}{}
+		assert.EqualValues(t, 10, after(59*time.Minute))
+		assert.EqualValues(t, 2, after(time.Minute))
+	})
+}
+
+func TestAResourceThatMustWaitIsLeftOut(t *testing.T) {
+	fake := cluster(10, "cpu=1m memory=1Gi", "cpu=1m memory=1Gi")
+	d := step(t, newLoop(t, fake, linear(grows("cpu", "0", "1m"), grows("memory", "0", "1Mi")), nanny.Options{ScaleDownDelay: time.Hour}))
+	assert.Equal(t, "requests.cpu 1m to 10m, limits.cpu 1m to 10m", d.Changes[0].String())
+	assert.Positive(t, d.Wait)
+}
+
+func TestPollAPIServerBacksOffAndRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := cluster(10, "", "")
+		require.ErrorContains(t, nanny.PollAPIServer(t.Context(), fake, perNode, "c", time.Second, 101), "threshold 101")
+		fake.Fail(errors.New("down"))
+		go func() {
+			assert.NoError(t, nanny.PollAPIServer(t.Context(), fake, perNode, "c", 10*time.Millisecond, 0))
+		}()
+		time.Sleep(10 * time.Second)
+		assert.Equal(t, 4, fake.Calls(), "at 0, 1, 3 and 7 seconds, and each time only the count")
+		fake.Fail(nil)
+		time.Sleep(time.Minute)
+		assert.Equal(t, 1, fake.Writes())
+	})
+}
+
+func TestAConflictIsReadAgain(t *testing.T) {
+	client := nannymock.NewMockKubernetesClient(gomock.NewController(t))
+	gomock.InOrder(
+		client.EXPECT().CountNodes(gomock.Any()).Return(100, nil),
+		client.EXPECT().ContainerResources(gomock.Any()).Return(res("cpu=10m", "cpu=20m"), nil),
+		client.EXPECT().UpdateDeployment(gomock.Any(), gomock.Any()).Return(nanny.ErrConflict),
+		client.EXPECT().ContainerResources(gomock.Any()).Return(res("cpu=10m", "cpu=40m"), nil),
+		client.EXPECT().UpdateDeployment(gomock.Any(), gomock.Any()).Return(nil),
+	)
+	d := step(t, newLoop(t, client, perNode, nanny.Options{Limits: nanny.LimitsKeepRatio}))
+	assert.Equal(t, "cpu=100m / cpu=400m", nannytest.Format(&d.Changes[0].To))
+}
+
+func TestABadEstimatorWritesNothing(t *testing.T) {
+	for want, e := range map[string]nanny.EstimatorFunc{
+		"panicked": func(uint64) (*v1.ResourceRequirements, error) { panic("oops") },
+		"nothing":  func(uint64) (*v1.ResourceRequirements, error) { return nil, nil },
+		"negative": func(uint64) (*v1.ResourceRequirements, error) { return res("cpu=-1", ""), nil },
+	} {
+		fake := cluster(1, "", "")
+		_, err := newLoop(t, fake, e, nanny.Options{}).Step(t.Context())
+		require.ErrorContains(t, err, want)
+		assert.Zero(t, fake.Writes())
+	}
+}
+
+func TestInPlace(t *testing.T) {
+	now, fake := time.Now(), cluster(10, "cpu=1m", "cpu=1m")
+	fake.AddPod("old")
+	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: fake, ScaleUpDelay: time.Minute, Now: func() time.Time { return now }})
+	changed := func() (targets []string) {
+		for _, change := range step(t, loop).Changes {
+			targets = append(targets, change.Pod)
+		}
+		return targets
+	}
+	assert.Empty(t, changed())
+	now = now.Add(time.Minute)
+	assert.Equal(t, []string{"old"}, changed())
+	fake.AddPod("new")
+	assert.Equal(t, []string{"new"}, changed(), "a new pod catches up without a delay")
+	assert.Equal(t, "cpu=1m / cpu=1m", nannytest.Format(fake.Template()))
+
+	fake.SetInfeasible("new")
+	assert.Equal(t, []string{""}, changed())
+	assert.Equal(t, "cpu=10m / cpu=10m", nannytest.Format(fake.Template()))
+	assert.Empty(t, changed())
+}
+
+func TestARefusedResizeFallsBackAndIsNotRepeated(t *testing.T) {
+	fake, resizer := cluster(10, "", ""), nannymock.NewMockPodResizer(gomock.NewController(t))
+	resizer.EXPECT().Pods(gomock.Any()).Return([]nanny.Pod{{Name: "a", UID: "a"}}, nil).Times(2)
+	resizer.EXPECT().ResizePod(gomock.Any(), gomock.Any(), gomock.Any()).Return(nanny.ErrResizeRefused)
+	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: resizer})
+	for range 2 {
+		require.ErrorIs(t, step(t, loop).Fallback, nanny.ErrResizeRefused)
+	}
+	assert.Equal(t, 1, fake.Writes())
+}
