@@ -116,7 +116,7 @@ func waitForIdleSteps(t testing.TB, url string, steps float64) {
 }
 
 func TestNanny(t *testing.T) {
-	n, binary := newNannied(t, tc.Start(t)), tc.Binary(t, "nanny")
+	n, binary := newNannied(t, tc.Start(t, "nanny")), tc.Binary(t, "nanny")
 	run := func(name string, test func(t *testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			n.DeletePods(t, system)
@@ -289,6 +289,7 @@ func (m *traffic) measure(config *rest.Config) *rest.Config {
 // BenchmarkNanny compares 100 steps, start-up included, with 100 lists of node
 // metadata, and reads the binary's anonymous memory after 1,000 steps.
 func BenchmarkNanny(b *testing.B) {
+	binary := tc.ReleaseBinary(b, "nanny")
 	n, all, added := newNannied(b, tc.Start(b)), testnodes.Mixed(5000), 0
 	for _, count := range []int{500, 5000} {
 		n.AddNodes(b, slices.Clone(all[added:count])...)
@@ -315,7 +316,7 @@ func BenchmarkNanny(b *testing.B) {
 					}
 				}
 			}
-			p, url := n.start(b, tc.ReleaseBinary(b, "nanny"), "--cpu=0 --extra-cpu=1m --poll-period=1")
+			p, url := n.start(b, binary, "--cpu=0 --extra-cpu=1m --poll-period=1")
 			waitForIdleSteps(b, url, 1000)
 			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 			require.NoError(b, err)

@@ -29,7 +29,7 @@ type placement struct {
 }
 
 func newPlacement(t testing.TB) *placement {
-	p := &placement{registry: tc.StartRegistry(t, "", ""), Cluster: tc.Start(t), hanging: registrytest.Start(registrytest.Options{})}
+	p := &placement{registry: tc.StartRegistry(t, "", ""), Cluster: tc.Start(t, "extender", "webhook", "archcheck"), hanging: registrytest.Start(registrytest.Options{})}
 	t.Cleanup(p.hanging.Close)
 	p.hanging.SetFault(registrytest.Hang)
 	p.arm = tc.Push(t, p.registry, "shop/arm:1", "linux/arm64/v8")

@@ -33,10 +33,14 @@ type Cluster struct {
 }
 
 // Start runs a cluster until the test ends. Tests that call it must not run in parallel.
-func Start(t testing.TB) *Cluster {
+// It builds the named examples first, so that no compiler runs beside the control plane.
+func Start(t testing.TB, examples ...string) *Cluster {
 	t.Helper()
 	etcd := Program(t, "etcd")
 	Program(t, "kube-apiserver")
+	for _, name := range examples {
+		Binary(t, name)
+	}
 	clientURL, peerURL := "http://"+FreeAddress(t), "http://"+FreeAddress(t)
 	Run(t, etcd, "--data-dir="+t.TempDir(), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+clientURL, "--advertise-client-urls="+clientURL,
