@@ -1,0 +1,210 @@
+package agent
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+type kind string
+
+const (
+	kindCPU    kind = "cpu"
+	kindMemory kind = "memory"
+	kindMetric kind = "metric"
+)
+
+const (
+	mebibyte = 1 << 20
+	// workerCost and agentCost are generous figures for what the processes need themselves.
+	workerCost, agentCost = 3 * mebibyte, 10 * mebibyte
+	// headroom stays free below a memory limit, for a worker that is just starting.
+	headroom = 4 * mebibyte
+	// keepDead is how long past its end a request whose worker died stays in the status.
+	keepDead = time.Minute
+)
+
+// request is one load. Its amount is in millicores or bytes.
+type request struct {
+	id       string
+	kind     kind
+	amount   int64
+	metric   string
+	delta    float64
+	deadline time.Time
+
+	timer  *time.Timer
+	worker *worker
+	// died says why the worker ended early.
+	died string
+}
+
+// refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	reason string
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+func (a *Agent) find(id string) *request {
+	if i := slices.IndexFunc(a.requests, func(r *request) bool { return r.id == id }); i >= 0 {
+		return a.requests[i]
+	}
+	return nil
+}
+
+func (a *Agent) total(of kind) (sum int64) {
+	for _, r := range a.requests {
+		if r.kind == of && r.died == "" {
+			sum += r.amount
+		}
+	}
+	return sum
+}
+
+// put starts a request or, if its id is in use, replaces that one without a gap.
+func (a *Agent) put(next request) (*request, error) {
+	if a.closed {
+		return nil, refuse(http.StatusServiceUnavailable, "the agent is shutting down")
+	}
+	r := a.find(next.id)
+	if r != nil && r.kind != next.kind {
+		return nil, refuse(http.StatusConflict, "id %q belongs to a %s request", r.id, r.kind)
+	}
+	if err := a.admit(next, r); err != nil {
+		return nil, err
+	}
+	if r != nil {
+		next.worker, next.timer = r.worker, r.timer
+	}
+	if next.died = ""; next.worker == nil && next.kind != kindMetric {
+		var err error
+		if next.worker, err = a.startWorker(next.kind); err != nil {
+			return nil, refuse(http.StatusServiceUnavailable, "starting a worker: %v", err)
+		}
+	}
+	if r == nil {
+		if r = new(request); next.id == "" {
+			next.id = strings.ToLower(rand.Text()[:12])
+		}
+		a.requests = append(a.requests, r)
+		next.timer = time.AfterFunc(time.Hour, func() { a.expire(r) })
+	}
+	*r = next
+	r.timer.Reset(time.Until(r.deadline))
+	if r.kind == kindMetric {
+		a.rememberGauge(r.metric)
+	}
+	a.steer(false)
+	return r, nil
+}
+
+// admit checks the caps as they would stand with next in the place of old.
+func (a *Agent) admit(next request, old *request) error {
+	totals, count := map[kind]int64{}, map[kind]int{}
+	for _, r := range append(slices.Clone(a.requests), &next) {
+		if r != old && r.died == "" {
+			totals[r.kind] += r.amount
+			count[r.kind]++
+		}
+	}
+	workers := count[kindCPU] + count[kindMemory]
+	switch {
+	case workers+count[kindMetric] > a.opts.MaxRequests:
+		return refuse(http.StatusTooManyRequests, "%d requests are running, which is the cap", a.opts.MaxRequests)
+	case totals[kindCPU] > a.opts.MaxMillicores:
+		return refuse(http.StatusBadRequest, "cpu would total %d millicores, past the cap of %d", totals[kindCPU], a.opts.MaxMillicores)
+	case totals[kindMemory] > a.opts.MaxMemory:
+		return refuse(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxMemory))
+	}
+	grows := next.kind != kindMetric && (old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount)
+	if !grows || a.opts.AllowOOM {
+		return nil
+	}
+	need := max(totals[kindMemory]+headroom, agentCost+int64(workers)*workerCost)
+	if limit := a.cgroup.memoryLimit(); limit > 0 && need > limit {
+		return refuse(http.StatusBadRequest, "%g megabytes of memory in %d workers need %g, past the memory limit of %g; see --allow-oom",
+			mebibytes(totals[kindMemory]), workers, mebibytes(need), mebibytes(limit))
+	}
+	return nil
+}
+
+func (a *Agent) expire(r *request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	end := r.deadline
+	if r.died != "" {
+		end = end.Add(keepDead)
+	}
+	if !slices.Contains(a.requests, r) {
+		return
+	} else if left := time.Until(end); left > 0 {
+		r.timer.Reset(left)
+		return
+	}
+	a.remove(r)
+}
+
+func (a *Agent) remove(r *request) {
+	r.timer.Stop()
+	a.requests = slices.DeleteFunc(a.requests, func(other *request) bool { return other == r })
+	if r.worker != nil {
+		r.worker.kill()
+	}
+}
+
+// stop ends one request, or all for "", and returns once their memory is free.
+func (a *Agent) stop(id string) (stopped int, err error) {
+	var ending []*worker
+	a.mu.Lock()
+	for _, r := range slices.Clone(a.requests) {
+		if id == "" || r.id == id {
+			a.remove(r)
+			if stopped++; r.worker != nil {
+				ending = append(ending, r.worker)
+			}
+		}
+	}
+	a.mu.Unlock()
+	if id != "" && stopped == 0 {
+		return 0, errNoSuchID(id)
+	}
+	for _, w := range ending {
+		<-w.reaped
+	}
+	return stopped, nil
+}
+
+func errNoSuchID(id string) error { return refuse(http.StatusNotFound, "no request has the id %q", id) }
+
+// reap accounts for a process that has ended, by plan or not.
+func (a *Agent) reap(w *worker, how string, cpu time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.workers, w)
+	a.reapedCPU += cpu
+	for _, r := range slices.Clone(a.requests) {
+		if r.worker != w {
+			continue
+		}
+		if r.worker = nil; time.Now().After(r.deadline) {
+			a.remove(r)
+			continue
+		}
+		r.died = how
+		a.opts.Logger.Warn("a worker died", "id", r.id, "how", how)
+	}
+	dead := slices.DeleteFunc(slices.Clone(a.requests), func(r *request) bool { return r.died == "" })
+	if len(dead) > a.opts.MaxRequests {
+		a.remove(dead[0])
+	}
+	a.poke()
+}

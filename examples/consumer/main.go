@@ -1,0 +1,122 @@
+// Command consumer uses exactly as much CPU and memory as it is asked to.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/consumer/agent"
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/quantity"
+	"github.com/kubemoor/kubemoor/internal/serve"
+)
+
+type options struct {
+	flags                        *pflag.FlagSet
+	serve                        serve.Flags
+	port                         uint16
+	agent                        agent.Options
+	maxCPU, maxMemory, tokenFile string
+}
+
+var command = cli.Command{
+	Name: "consumer",
+	Help: `
+Usage: consumer [flags]
+
+Uses as much CPU and memory as it is asked to over HTTP, its own included. It
+serves the interface of Kubernetes' resource-consumer.
+
+Examples:
+  consumer --listen=127.0.0.1:8080
+  curl -d 'cpu=250m&duration=90s' 127.0.0.1:8080/ConsumeCPU
+  curl -d 'megabytes=200&durationSec=300' 127.0.0.1:8080/ConsumeMem
+  curl 127.0.0.1:8080/GetCurrentStatus
+  curl -d 'id=ID&cpu=500m' 127.0.0.1:8080/Update
+  curl -X POST 127.0.0.1:8080/Stop`,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		o := &options{flags: flags}
+		flags.Uint16Var(&o.port, "port", 8080, "the port to serve on, on every address")
+		o.serve.Add(flags, "")
+		flags.StringVar(&o.tokenFile, "token-file", "", "require the bearer token in this file (default: $CONSUMER_TOKEN, or none)")
+		flags.StringVar(&o.maxCPU, "max-cpu", "256", "the most CPU of all requests together")
+		flags.StringVar(&o.maxMemory, "max-memory", "1Ti", "the most memory of all requests together")
+		flags.DurationVar(&o.agent.MaxDuration, "max-duration", 7*24*time.Hour, "the longest request")
+		flags.IntVar(&o.agent.MaxRequests, "max-requests", 256, "the most requests at once")
+		flags.BoolVar(&o.agent.AllowOOM, "allow-oom", false, "accept requests past the memory limit")
+		return o.run
+	},
+}
+
+func main() {
+	if agent.IsWorker() {
+		agent.Work()
+		return
+	}
+	// What the agent needs itself is the least load that it can make.
+	debug.SetGCPercent(25)
+	runtime.GOMAXPROCS(1)
+	for i, arg := range os.Args {
+		if arg == "-port" || strings.HasPrefix(arg, "-port=") { // resource-consumer's spelling
+			os.Args[i] = "-" + arg
+		}
+	}
+	command.Main()
+}
+
+func (o *options) complete() error {
+	if o.serve.Listen == "" {
+		o.serve.Listen = fmt.Sprint(":", o.port)
+	} else if o.flags.Changed("port") {
+		return fmt.Errorf("give --port or --listen, not both")
+	}
+	cpu, err := quantity.Parse(o.maxCPU)
+	if err != nil {
+		return fmt.Errorf("--max-cpu: %w", err)
+	}
+	memory, err := quantity.Parse(o.maxMemory)
+	if err != nil {
+		return fmt.Errorf("--max-memory: %w", err)
+	}
+	if cpu.CmpInt64(1e6) > 0 || memory.CmpInt64(1<<50) > 0 {
+		return fmt.Errorf("--max-cpu is at most 1M, and --max-memory 1Pi")
+	}
+	o.agent.MaxMillicores, o.agent.MaxMemory = cpu.MilliValue(), memory.Value()
+	if min(o.agent.MaxMillicores, o.agent.MaxMemory, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests)) <= 0 {
+		return fmt.Errorf("--max-cpu, --max-memory, --max-duration and --max-requests must be above 0")
+	}
+	o.agent.Name, o.agent.Token = os.Getenv("POD_NAME"), strings.TrimSpace(os.Getenv("CONSUMER_TOKEN"))
+	if o.tokenFile != "" {
+		data, err := os.ReadFile(o.tokenFile)
+		if err != nil {
+			return fmt.Errorf("--token-file: %w", err)
+		}
+		if o.agent.Token = strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF")); o.agent.Token == "" {
+			return fmt.Errorf("--token-file: %s is empty", o.tokenFile)
+		}
+	}
+	return nil
+}
+
+func (o *options) run(ctx context.Context, env cli.Env) error {
+	if err := o.complete(); err != nil {
+		return cli.BadInput(err)
+	}
+	o.agent.Logger = env.Log
+	a, err := agent.New(o.agent)
+	if err != nil {
+		return cli.BadInput(err)
+	}
+	tls, err := o.serve.TLS.Config(env.Log)
+	if err != nil {
+		return err
+	}
+	return o.serve.Run(ctx, serve.Service{Path: "/", Handler: a, Metrics: a, TLS: tls, Tasks: []serve.Task{a.Start}, Log: env.Log})
+}
