@@ -1,0 +1,147 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// ErrClosed is a call after Close.
+var ErrClosed = errors.New("closed")
+
+// Options configure a [Consumer].
+type Options struct {
+	// Period is the time between looks at the pods, and defaults to half a second.
+	Period time.Duration
+	// Lease is how long a load outlives this program, and defaults to 30 seconds.
+	// It is renewed after a third of that.
+	Lease time.Duration
+	// Timeout bounds each wait whose context has no deadline, and defaults to 15 minutes.
+	Timeout time.Duration
+	// RequestSize is that of a request through a Service, and defaults to 20 millicores
+	// and 64 MiB. Requests are larger where there would be more than 64.
+	RequestSize Amount
+	Logger      *slog.Logger
+}
+
+// Consumer creates workloads, and removes them when it is closed.
+type Consumer struct {
+	cluster Cluster
+	agents  Agents
+	opts    Options
+
+	mu        sync.Mutex
+	closed    bool
+	workloads []*Workload
+}
+
+// New returns a Consumer, which must be closed.
+func New(cluster Cluster, agents Agents, opts Options) (*Consumer, error) {
+	opts.Period, opts.Lease = cmp.Or(opts.Period, 500*time.Millisecond), cmp.Or(opts.Lease, 30*time.Second)
+	opts.RequestSize = Amount{cmp.Or(opts.RequestSize.Millicores, 20), cmp.Or(opts.RequestSize.Bytes, 64<<20)}
+	opts.Timeout, opts.Logger = cmp.Or(opts.Timeout, 15*time.Minute), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	switch {
+	case cluster == nil || agents == nil:
+		return nil, errors.New("a consumer needs a cluster and agents")
+	case opts.Period < 0 || opts.Timeout < 0 || opts.RequestSize.Millicores < 0 || opts.RequestSize.Bytes < 0:
+		return nil, errors.New("the period, timeout and request size cannot be negative")
+	case opts.Lease < 3*opts.Period:
+		return nil, fmt.Errorf("a lease of %s is less than three periods of %s, and would run out", opts.Lease, opts.Period)
+	}
+	return &Consumer{cluster: cluster, agents: agents, opts: opts}, nil
+}
+
+// Create makes an idle workload, and does not wait for its pods. The workload is
+// looked after until it or the consumer is closed, whatever becomes of ctx.
+func (c *Consumer) Create(ctx context.Context, spec Spec) (*Workload, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	spec.Kind, spec.Replicas, spec.Resources = cmp.Or(spec.Kind, BarePod), cmp.Or(spec.Replicas, 1), *spec.Resources.DeepCopy()
+	service, err := c.cluster.Create(ctx, spec)
+	if err != nil {
+		return nil, fmt.Errorf("creating %s: %w", spec.Name, err)
+	}
+	w := startWorkload(ctx, c, spec, service)
+	c.mu.Lock()
+	closed := c.closed
+	c.workloads = append(c.workloads, w)
+	c.mu.Unlock()
+	if closed {
+		return nil, errors.Join(ErrClosed, w.Close(ctx))
+	}
+	return w, nil
+}
+
+// Reserve makes idle pods that only request resources. Those that do not fit stay
+// pending, which is what today's cluster autoscalers react to.
+func (c *Consumer) Reserve(ctx context.Context, name string, replicas int, requests v1.ResourceList) (*Workload, error) {
+	if replicas < 1 || len(requests) == 0 {
+		return nil, errors.New("a reservation needs a replica and a request")
+	}
+	return c.Create(ctx, Spec{Name: name, Kind: Deployment, Replicas: replicas, Resources: v1.ResourceRequirements{Requests: requests}})
+}
+
+// ConsumePercentOfNode makes a pod on the node that uses a part of its allocatable
+// CPU or memory. The pod requests nothing, so it fits on a full node.
+func (c *Consumer) ConsumePercentOfNode(ctx context.Context, node string, resource v1.ResourceName, percent float64) (*Workload, error) {
+	if err := checkPercent(resource, percent); err != nil {
+		return nil, err
+	}
+	nodes, err := c.cluster.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(nodes, func(n Node) bool { return n.Name == node })
+	if i < 0 {
+		return nil, fmt.Errorf("no ready node is named %q", node)
+	}
+	allocatable := amountIn(nodes[i].Allocatable, resource)
+	if allocatable == 0 {
+		return nil, fmt.Errorf("node %s has no allocatable %s", node, resource)
+	}
+	w, err := c.Create(ctx, Spec{Name: "consume-" + randomID(), Node: node})
+	if err != nil {
+		return nil, err
+	}
+	if err := w.consume(ctx, resource, percentOf(allocatable, percent)); err != nil {
+		return nil, errors.Join(err, w.Close(ctx))
+	}
+	return w, nil
+}
+
+// Close closes every workload.
+func (c *Consumer) Close(ctx context.Context) error {
+	c.mu.Lock()
+	c.closed = true
+	workloads := slices.Clone(c.workloads)
+	c.mu.Unlock()
+	return inParallel(workloads, func(_ int, w *Workload) error { return w.Close(ctx) })
+}
+
+func randomID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// inParallel joins the first few errors, since a thousand pods tend to fail alike.
+func inParallel[T any](items []T, do func(int, T) error) error {
+	var group sync.WaitGroup
+	errs, slots := make([]error, len(items)), make(chan struct{}, 32)
+	for i, item := range items {
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			errs[i] = do(i, item)
+		})
+	}
+	group.Wait()
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	return errors.Join(errs[:min(3, len(errs))]...)
+}

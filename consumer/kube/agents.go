@@ -1,0 +1,149 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubemoor/kubemoor/consumer"
+)
+
+const maxReply = 4 << 20
+
+// AgentOptions configure [Agents].
+type AgentOptions struct {
+	// Token is the one that the agents require, if any.
+	Token string
+	// Transport is for [NewDirectAgents]. The default uses no HTTP proxy.
+	Transport http.RoundTripper
+}
+
+// Agents is a [consumer.Agents] over HTTP.
+type Agents struct {
+	transport http.RoundTripper
+	token     string
+	locate    func(consumer.Endpoint) *url.URL
+}
+
+// NewDirectAgents reaches agents at their own addresses, as a program inside the cluster can.
+func NewDirectAgents(opts AgentOptions) *Agents {
+	// A Service chooses a pod for each connection, so none is kept.
+	return &Agents{cmp.Or[http.RoundTripper](opts.Transport, &http.Transport{DisableKeepAlives: true}), opts.Token, func(at consumer.Endpoint) *url.URL {
+		return &url.URL{Scheme: "http", Host: at.Address}
+	}}
+}
+
+// NewProxyAgents reaches agents through the API server. It needs create on pods/proxy and services/proxy.
+func NewProxyAgents(config *rest.Config, namespace string, opts AgentOptions) (*Agents, error) {
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Agents{transport, opts.Token, func(at consumer.Endpoint) *url.URL {
+		kind, name := "pods", fmt.Sprint(at.Name, ":", port)
+		if at.Service {
+			kind, name = "services", at.Name+":"+portName
+		}
+		return server.JoinPath("api/v1/namespaces", url.PathEscape(namespace), kind, url.PathEscape(name), "proxy")
+	}}, nil
+}
+
+var errNotFound = errors.New("not found")
+
+// call follows no redirect, which could take the token or the cluster's credentials elsewhere.
+func (a *Agents) call(ctx context.Context, at consumer.Endpoint, path string, form url.Values) (*reply, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, a.locate(at).JoinPath(path).String(), strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if a.token != "" {
+		req.Header.Set("X-Consumer-Token", a.token)
+	}
+	resp, err := a.transport.RoundTrip(req)
+	if err != nil {
+		return nil, fmt.Errorf("calling %s: %w", at.Name, err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	if err != nil {
+		return nil, fmt.Errorf("reading from %s: %w", at.Name, err)
+	}
+	var r reply
+	malformed := json.Unmarshal(body, &r)
+	// The API server's own errors are JSON and, but for a missing permission, pass.
+	why, own := cmp.Or(r.Message, strings.TrimSpace(string(body))), r.Message == ""
+	switch code := resp.StatusCode; {
+	case code == http.StatusOK && malformed != nil:
+		return nil, fmt.Errorf("%s is no kubemoor agent: it answered %.100q", at.Name, body)
+	case code == http.StatusOK:
+		return &r, nil
+	case code == http.StatusNotFound:
+		return nil, fmt.Errorf("calling %s: %w: %.300s", at.Name, errNotFound, why)
+	case code == http.StatusForbidden || own && code/100 == 4:
+		return nil, fmt.Errorf("%s: %w: %.300s", at.Name, consumer.ErrRefused, why)
+	default:
+		return nil, fmt.Errorf("calling %s: %s: %.300s", at.Name, resp.Status, why)
+	}
+}
+
+// reply has the fields of every answer, the API server's included.
+type reply struct {
+	amounts
+	Measured     amounts
+	Throttled    bool
+	Pod, Message string
+}
+
+type amounts struct{ Millicores, Megabytes float64 }
+
+func (a amounts) amount() consumer.Amount {
+	return consumer.Amount{Millicores: int64(math.Round(a.Millicores)), Bytes: int64(math.Round(a.Megabytes * (1 << 20)))}
+}
+
+// Consume implements [consumer.Agents].
+func (a *Agents) Consume(ctx context.Context, at consumer.Endpoint, r consumer.Request) (string, error) {
+	path, amount := "ConsumeCPU", "millicores"
+	if r.Resource == v1.ResourceMemory {
+		path, amount = "ConsumeMem", "memory"
+	} else if r.Resource != v1.ResourceCPU {
+		return "", fmt.Errorf("%w: the resource %q is neither cpu nor memory", consumer.ErrRefused, r.Resource)
+	}
+	answer, err := a.call(ctx, at, path, url.Values{"id": {r.ID}, amount: {strconv.FormatInt(r.Amount, 10)}, "duration": {r.Duration.String()}})
+	if err != nil {
+		return "", err
+	}
+	return answer.Pod, nil
+}
+
+// Stop implements [consumer.Agents].
+func (a *Agents) Stop(ctx context.Context, at consumer.Endpoint, id string) error {
+	if _, err := a.call(ctx, at, "Stop", url.Values{"id": {id}}); !errors.Is(err, errNotFound) {
+		return err
+	}
+	return nil
+}
+
+// Status implements [consumer.Agents].
+func (a *Agents) Status(ctx context.Context, at consumer.Endpoint) (consumer.Status, error) {
+	answer, err := a.call(ctx, at, "GetCurrentStatus", nil)
+	if err != nil {
+		return consumer.Status{}, err
+	}
+	return consumer.Status{Requested: answer.amount(), Measured: answer.Measured.amount(), Throttled: answer.Throttled}, nil
+}
