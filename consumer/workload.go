@@ -102,7 +102,7 @@ func onlyReady(pods []Pod) []Pod {
 }
 
 // ConsumeCPU sets the total over all replicas, and waits until ready pods have
-// taken it. If it fails, the earlier load stays.
+// taken it. If it fails, the earlier load stays, unless the total is 0.
 func (w *Workload) ConsumeCPU(ctx context.Context, millicores int64) error {
 	return w.consume(ctx, v1.ResourceCPU, millicores)
 }
@@ -146,7 +146,8 @@ func (w *Workload) consume(ctx context.Context, resource v1.ResourceName, total 
 	if total < 0 || total > maxAmount {
 		return fmt.Errorf("%d is not an amount of %s from 0 to %d", total, resource, int64(maxAmount))
 	}
-	return w.c.wait(ctx, w.spec.Name+" to take the load", func(ctx context.Context) (string, error) {
+	l, earlier := w.loads[resource], int64(-1)
+	err := w.c.wait(ctx, w.spec.Name+" to take the load", func(ctx context.Context) (string, error) {
 		return "", w.inTurn(ctx, func() error {
 			if w.closed {
 				return ErrClosed
@@ -155,20 +156,29 @@ func (w *Workload) consume(ctx context.Context, resource v1.ResourceName, total 
 			if err != nil {
 				return err
 			}
-			ready, l := onlyReady(pods), w.loads[resource]
-			if len(ready) == 0 && total > 0 {
+			if w.ready = onlyReady(pods); len(w.ready) == 0 && total > 0 {
 				return errors.New(describe(pods))
 			}
-			earlier := l.total
-			w.ready, l.total = ready, total
-			if err = l.apply(ctx, ready); err != nil && !l.whole() || errors.Is(err, ErrRefused) {
-				l.total = earlier
-				_ = l.apply(ctx, ready) // what fails here is put right by the next look
+			if earlier < 0 {
+				earlier = l.total
+			}
+			l.total = total
+			if err := l.apply(ctx, w.ready); !l.whole() || errors.Is(err, ErrRefused) {
 				return err
 			}
 			return nil
 		})
 	})
+	if err != nil && earlier >= 0 && total > 0 {
+		ctx := context.WithoutCancel(ctx)
+		_ = w.inTurn(ctx, func() error { // what fails here is put right by the next look
+			if l.total == total {
+				l.total = earlier
+			}
+			return l.apply(ctx, w.ready)
+		})
+	}
+	return err
 }
 
 // Close ends the load, deletes what was created, and waits until the pods have

@@ -17,6 +17,10 @@ var binaries struct {
 
 // Main is the TestMain of a package that calls [Binary].
 func Main(m *testing.M) {
+	if binaries.dir = os.Getenv(insideVariable); binaries.dir != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "kubemoor-bin")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

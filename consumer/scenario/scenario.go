@@ -1,0 +1,54 @@
+// Package scenario has three ready-made tests of a cluster's autoscaling. Each
+// returns nil when the autoscaler did its job, and removes what it created.
+//
+//	err := scenario.Horizontal(ctx, target, v1.ResourceCPU, consumer.Deployment, consumer.EqualShares)
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubemoor/kubemoor/consumer"
+)
+
+// Target is the cluster to test. The consumer must work in the namespace.
+type Target struct {
+	Consumer  *consumer.Consumer
+	Clientset kubernetes.Interface
+	Namespace string
+	// Logger is told of each step.
+	Logger *slog.Logger
+}
+
+// step is something to do or wait for. A scenario ends at the first that fails.
+type step struct {
+	name string
+	do   func() error
+}
+
+func (t Target) run(steps ...step) error {
+	log := cmp.Or(t.Logger, slog.New(slog.DiscardHandler))
+	for _, s := range steps {
+		log.Info(s.name)
+		if err := s.do(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cleanUp runs even when ctx has ended, and adds its failure to *err.
+func cleanUp(ctx context.Context, err *error, do func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	*err = errors.Join(*err, do(ctx))
+}
+
+func newName(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:5]) }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/consumer"
+	"github.com/kubemoor/kubemoor/consumer/scenario"
+	"github.com/kubemoor/kubemoor/internal/cli"
+)
+
+var scenarioCommand = cli.Command{
+	Name: "scenario",
+	Help: `
+Usage: loadctl scenario NAME... --kubeconfig=FILE --image=IMAGE [flags]
+
+Tests the cluster's autoscalers, and exits with 1 if one does not do its job.
+
+  horizontal-cpu, horizontal-memory   replicas go from 1 to 3 and back; needs the metrics API
+  cluster-size                        loads EVERY node, and makes the cluster buy another
+  vertical                            limits rise; needs the Vertical Pod Autoscaler
+
+Example:
+  loadctl scenario horizontal-cpu vertical --kubeconfig=test-cluster.yaml --image=IMAGE`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		t := &target{kubeconfig: flags.String("kubeconfig", "", "the cluster to test (required, so that it is never one by accident)")}
+		t.add(flags)
+		growsOnLoad := flags.Bool("grows-on-load", false, "in cluster-size, also expect a new node from use alone")
+		return func(ctx context.Context, env cli.Env) error { return t.runScenarios(ctx, env, *growsOnLoad) }
+	},
+}
+
+func (t *target) runScenarios(ctx context.Context, env cli.Env, growsOnLoad bool) error {
+	kind, spread, err := t.shape()
+	if err != nil {
+		return cli.BadInput(err)
+	}
+	if *t.kubeconfig == "" || len(env.Args) == 0 || kind == consumer.BarePod {
+		return cli.BadInputf("name a scenario and --kubeconfig, and a --kind that has replicas; see loadctl scenario --help")
+	}
+	scenarios := map[string]func(scenario.Target) error{
+		"horizontal-cpu":    func(t scenario.Target) error { return scenario.Horizontal(ctx, t, v1.ResourceCPU, kind, spread) },
+		"horizontal-memory": func(t scenario.Target) error { return scenario.Horizontal(ctx, t, v1.ResourceMemory, kind, spread) },
+		"cluster-size":      func(t scenario.Target) error { return scenario.ClusterSize(ctx, t, growsOnLoad) },
+		"vertical":          func(t scenario.Target) error { return scenario.Vertical(ctx, t) },
+	}
+	for _, name := range env.Args {
+		if scenarios[name] == nil {
+			return cli.BadInputf("%q is not horizontal-cpu, horizontal-memory, cluster-size or vertical", name)
+		}
+	}
+	return t.with(ctx, env, func(target scenario.Target) error {
+		for _, name := range env.Args {
+			if err := scenarios[name](target); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			if _, err := fmt.Fprintln(env.Stdout, name, "passed"); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
