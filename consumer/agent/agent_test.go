@@ -214,6 +214,7 @@ func TestCgroupLimits(t *testing.T) {
 }
 
 func TestPacer(t *testing.T) {
+	const wake = 300 * time.Microsecond
 	for _, cores := range []float64{0.005, 0.02, 0.25, 1.5} {
 		var p pacer
 		var spent time.Duration
@@ -222,14 +223,14 @@ func TestPacer(t *testing.T) {
 			before, start := spent, now
 			for now.Sub(start) < span {
 				budget, quantum := p.next(now, spent, cores)
-				spent += max(0, budget) + 300*time.Microsecond // waking costs time
-				now = now.Add(quantum + time.Millisecond)      // and comes late
+				spent += max(0, budget) + wake
+				now = now.Add(quantum + time.Millisecond) // and it wakes late
 			}
 			return float64(spent-before) / float64(now.Sub(start))
 		}
 		assert.InEpsilon(t, cores, run(10*time.Second), 0.01)
 		now = now.Add(time.Minute)
-		assert.Less(t, run(time.Second), cores*1.07, "a throttled minute is not made up for")
+		assert.Less(t, run(time.Second), cores*(1+catchUp.Seconds())+wake.Seconds(), "a throttled minute is not made up for")
 		spent += time.Hour
 		run(maxDebt + maxQuantum)
 		assert.InEpsilon(t, cores, run(10*time.Second), 0.03, "nor does a large charge stop it for long")
