@@ -24,14 +24,10 @@ type ClientOptions struct {
 	FilterVerb, PrioritizeVerb, PreemptVerb, BindVerb string
 	// NodeCacheCapable sends names in place of nodes, and UIDs in place of victims.
 	NodeCacheCapable bool
-	// ManagedResources limits [Client.Interested] to pods that ask for one of them.
-	ManagedResources []v1.ResourceName
 	// Timeout bounds each call; 5 seconds.
 	Timeout time.Duration
 	// Transport defaults to http.DefaultTransport.
 	Transport http.RoundTripper
-	// OnReply is shown the body of each reply that has status 200, and may keep it.
-	OnReply func(verb string, body []byte)
 }
 
 // Client calls an extender as kube-scheduler does. It is itself a [Filter],
@@ -63,19 +59,6 @@ func (c *Client) NodeDetail() Detail {
 		return NamesOnly
 	}
 	return WholeNodes
-}
-
-// Interested reports whether the scheduler would ask the extender about the pod.
-func (c *Client) Interested(pod *v1.Pod) bool {
-	asks := func(container v1.Container) bool {
-		return slices.ContainsFunc(c.opts.ManagedResources, func(name v1.ResourceName) bool {
-			_, request := container.Resources.Requests[name]
-			_, limit := container.Resources.Limits[name]
-			return request || limit
-		})
-	}
-	return len(c.opts.ManagedResources) == 0 ||
-		slices.ContainsFunc(pod.Spec.Containers, asks) || slices.ContainsFunc(pod.Spec.InitContainers, asks)
 }
 
 // Filter implements [Filter]. A node that was not offered is an error.
@@ -276,9 +259,6 @@ func (c *Client) post(ctx context.Context, verb string, body []byte) ([]byte, er
 	}
 	if len(reply) > DefaultMaxBodyBytes {
 		return nil, fmt.Errorf("the extender's reply to %s is larger than %d MiB", verb, DefaultMaxBodyBytes>>20)
-	}
-	if c.opts.OnReply != nil {
-		c.opts.OnReply(verb, reply)
 	}
 	return reply, nil
 }

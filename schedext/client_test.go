@@ -49,12 +49,3 @@ func TestClientReadsRepliesAsTheSchedulerDoes(t *testing.T) {
 		})
 	}
 }
-
-func TestManagedResources(t *testing.T) {
-	client, err := schedext.NewClient("http://extender.example", schedext.ClientOptions{ManagedResources: []v1.ResourceName{"example.com/gpu"}})
-	require.NoError(t, err)
-	pod := archtest.Pod("p", "app")
-	assert.False(t, client.Interested(pod))
-	pod.Spec.InitContainers = []v1.Container{{Resources: v1.ResourceRequirements{Limits: v1.ResourceList{"example.com/gpu": {}}}}}
-	assert.True(t, client.Interested(pod))
-}

@@ -5,6 +5,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -48,6 +49,16 @@ func Check(data []byte, maxObjects int) error {
 		return fmt.Errorf("it holds more than %d JSON objects", maxObjects)
 	}
 	return nil
+}
+
+// Accept consumes the value if it comes next, without checking it: it must be a
+// valid string, object or array. An empty one is never next.
+func (s *Scanner) Accept(value []byte) bool {
+	if len(value) == 0 || s.Peek() != value[0] || !bytes.HasPrefix(s.data[s.pos:], value) {
+		return false
+	}
+	s.pos += len(value)
+	return true
 }
 
 // Fail stops the scanner with err, unless it has already stopped.

@@ -4,6 +4,7 @@ package watch
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -87,4 +88,15 @@ func (i *Informer[T]) Get(key string) (T, bool) {
 	obj, _, _ := i.informer.GetStore().GetByKey(key) // an in-memory store does not fail
 	typed, ok := obj.(T)
 	return typed, ok
+}
+
+// List returns every object, by key.
+func (i *Informer[T]) List() []T {
+	var all []T
+	for _, key := range slices.Sorted(slices.Values(i.informer.GetStore().ListKeys())) {
+		if object, ok := i.Get(key); ok {
+			all = append(all, object)
+		}
+	}
+	return all
 }

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/table"
+	"github.com/kubemoor/kubemoor/schedext/simulator"
+)
+
+var runCommand = cli.Command{
+	Name: "run",
+	Help: `
+Usage: simulator run [--config=FILE] -f FILE... [flags]
+
+Schedules the pods that have no node, and prints where each went and why.
+Extenders are really called, a bindVerb too.
+
+Examples:
+  simulator run -f examples/simulator/sample-cluster.yaml
+  simulator run --config=scheduler.yaml -f cluster.yaml -f new.yaml --output=yaml`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		output := flags.StringP("output", "o", "table", "table, or json or yaml for a List of the pods with their annotations")
+		s := new(setup)
+		s.add(flags, 1<<30)
+		return func(ctx context.Context, env cli.Env) error {
+			if !slices.Contains([]string{"table", "json", "yaml"}, *output) {
+				return cli.BadInputf("--output=%s is not table, json or yaml", *output)
+			} else if len(s.files)+len(env.Args) == 0 {
+				return cli.BadInputf("give nodes and pods with -f; see simulator run --help")
+			}
+			return s.with(ctx, env, func(sim *simulator.Simulator) error { return run(ctx, env, sim, *output) })
+		}
+	},
+}
+
+func run(ctx context.Context, env cli.Env, sim *simulator.Simulator, output string) error {
+	if _, err := sim.Schedule(ctx); err != nil {
+		return err
+	}
+	results, out := sim.Results(), bufio.NewWriter(env.Stdout)
+	for _, warning := range warnings(sim, results) {
+		_, _ = fmt.Fprintln(env.Stderr, "warning:", table.Clean(warning))
+	}
+	var err error
+	if output == "table" {
+		err = writeTable(out, results)
+	} else {
+		err = writeList(out, sim, results, output)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// warnings says each once, with the pods that it is about.
+func warnings(sim *simulator.Simulator, results []simulator.Result) []string {
+	var texts []string
+	pods := map[string][]string{}
+	for _, r := range results {
+		for _, text := range r.Warnings {
+			if pods[text] == nil {
+				texts = append(texts, text)
+			}
+			pods[text] = append(pods[text], r.Namespace+"/"+r.Name)
+		}
+	}
+	all := sim.Warnings()
+	for _, text := range texts {
+		about := strings.Join(pods[text][:min(3, len(pods[text]))], ", ")
+		if more := len(pods[text]) - 3; more > 0 {
+			about += fmt.Sprintf(" and %d more", more)
+		}
+		all = append(all, about+": "+text)
+	}
+	return all
+}
+
+func writeTable(w io.Writer, results []simulator.Result) error {
+	rows, bound := [][]string{{"NAMESPACE", "POD", "STATE", "NODE", "REASON"}}, 0
+	for _, r := range results {
+		if r.State == simulator.Bound {
+			bound++
+		} else {
+			rows = append(rows, []string{r.Namespace, r.Name, string(r.State), r.Node, r.Reason})
+		}
+	}
+	if err := table.Write(w, rows); err != nil || bound == 0 {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "\nPods that came with their node: %d\n", bound)
+	return err
+}
+
+// writeList writes a pod at a time, since each may have 256 KiB of annotations.
+func writeList(w *bufio.Writer, sim *simulator.Simulator, results []simulator.Result, format string) error {
+	head, between, tail := "apiVersion: v1\nkind: List\nitems:\n", "", ""
+	if format == "json" {
+		head, between, tail = `{"apiVersion": "v1", "kind": "List", "items": [`+"\n", ",\n", "\n]}\n"
+	}
+	_, _ = w.WriteString(head) // Flush reports the first error
+	for i, r := range results {
+		pod := sim.Pod(r.Namespace, r.Name)
+		text, err := json.MarshalIndent(pod, "", "  ")
+		if format == "yaml" && err == nil {
+			text, err = yaml.JSONToYAML(slices.Concat([]byte("["), text, []byte("]")))
+		}
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			_, _ = w.WriteString(between)
+		}
+		_, _ = w.Write(text)
+	}
+	_, _ = w.WriteString(tail)
+	return nil
+}

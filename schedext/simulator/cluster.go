@@ -1,0 +1,181 @@
+package simulator
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// maxPods is above the 150,000 that Kubernetes supports.
+const maxPods = 200_000
+
+// ErrNotFound is a node or pod that the simulator does not have.
+var ErrNotFound = errors.New("not found")
+
+// cluster keeps the books of which pod is where.
+type cluster struct {
+	nodes   []*node
+	reader  replyReader
+	pods    []*pod
+	byKey   map[string]*pod
+	classes []*schedulingv1.PriorityClass
+	// notes name the kinds of objects that were read, and bear on placement, but are not modelled.
+	notes   []string
+	history history
+
+	seed   uint64
+	random *rand.Rand
+	serial int
+	// next is the node at which the next sample starts.
+	next  int
+	stamp uint64
+	// lowest is a bound on the priority of placed pods, and repellers counts those with required anti-affinity.
+	lowest    int32
+	repellers int
+}
+
+func newCluster(seed uint64, historyBytes int64) cluster {
+	return cluster{
+		reader: replyReader{known: map[string]*wireNode{}}, byKey: map[string]*pod{}, history: history{limit: historyBytes},
+		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), lowest: math.MaxInt32,
+	}
+}
+
+// batch is what is added together.
+type batch struct {
+	nodes   []*v1.Node
+	pods    []*v1.Pod
+	classes []*schedulingv1.PriorityClass
+	notes   []string
+}
+
+func (c *cluster) add(b batch) error {
+	if len(c.nodes)+len(b.nodes) > maxNodes || len(c.pods)+len(b.pods) > maxPods {
+		return fmt.Errorf("there would be more than %d nodes or %d pods", maxNodes, maxPods)
+	}
+	classes, taken := slices.Concat(c.classes, b.classes), map[string]bool{}
+	nodes, pods := make([]*node, len(b.nodes)), make([]*pod, len(b.pods))
+	var err error
+	for i, given := range b.nodes {
+		if nodes[i], err = newNode(given); err != nil {
+			return err
+		} else if c.node(given.Name) != nil || taken[given.Name] {
+			return fmt.Errorf("there is already a node named %q", given.Name)
+		}
+		taken[given.Name] = true
+	}
+	for i, given := range b.pods {
+		if pods[i], err = newPod(given, c.serial+i, classes); err != nil {
+			return err
+		} else if key := pods[i].key(); c.byKey[key] != nil || taken[key] {
+			return fmt.Errorf("there is already a pod named %q", key)
+		}
+		taken[pods[i].key()] = true
+	}
+	for _, n := range nodes {
+		c.reader.known[n.name] = &n.wireNode
+	}
+	for i := 0; len(nodes) > 0 && i < len(c.pods); i++ {
+		if p := c.pods[i]; taken[p.result.Node] { // it came before its node
+			c.account(p, 1)
+		}
+	}
+	for _, p := range pods {
+		c.byKey[p.key()] = p
+		c.account(p, 1)
+	}
+	c.nodes, c.pods, c.classes, c.serial = append(c.nodes, nodes...), append(c.pods, pods...), classes, c.serial+len(pods)
+	c.notes = slices.Compact(slices.Sorted(slices.Values(append(c.notes, b.notes...))))
+	return nil
+}
+
+func (c *cluster) node(name string) *node {
+	if w := c.reader.known[name]; w != nil {
+		return w.node
+	}
+	return nil
+}
+
+func (p *pod) pending() bool {
+	return p.result.Node == "" && p.result.State != Preempted && !finished(p.given) && p.given.DeletionTimestamp == nil
+}
+
+// account puts the pod on the node of its result, or takes it off.
+func (c *cluster) account(p *pod, sign int) {
+	n := c.node(p.result.Node)
+	if n == nil || finished(p.given) {
+		return
+	}
+	if n.used.add(p.requests, int64(sign)); p.repels() {
+		c.repellers += sign
+	}
+	if sign > 0 {
+		n.pods, c.lowest = append(n.pods, p), min(c.lowest, p.priority)
+	} else {
+		n.pods = slices.DeleteFunc(n.pods, func(other *pod) bool { return other == p })
+	}
+}
+
+func (c *cluster) settle(p *pod, result *Result) {
+	c.account(p, -1)
+	c.history.forget(p.result)
+	p.result = result
+	c.account(p, 1)
+	c.history.add(result)
+}
+
+func (c *cluster) deletePod(key string) error {
+	p := c.byKey[key]
+	if p == nil {
+		return fmt.Errorf("pod %q: %w", key, ErrNotFound)
+	}
+	c.account(p, -1)
+	delete(c.byKey, key)
+	c.pods = slices.DeleteFunc(c.pods, func(other *pod) bool { return other == p })
+	return nil
+}
+
+func (c *cluster) deleteNode(name string) error {
+	n := c.node(name)
+	if n == nil {
+		return fmt.Errorf("node %q: %w", name, ErrNotFound)
+	}
+	for _, p := range slices.Clone(n.pods) {
+		if owner := metav1.GetControllerOf(p.given); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
+			_ = c.deletePod(p.key()) // it is there
+			continue
+		}
+		unbound := *p.given
+		unbound.Spec.NodeName, unbound.Status = "", v1.PodStatus{}
+		p.given = &unbound
+		c.settle(p, p.firstResult())
+	}
+	delete(c.reader.known, name)
+	c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
+	return nil
+}
+
+// rewind takes back every placement and eviction.
+func (c *cluster) rewind() {
+	c.history, c.random, c.next = history{limit: c.history.limit}, rand.New(rand.NewPCG(c.seed, 0)), 0
+	for _, p := range c.pods {
+		c.settle(p, p.firstResult())
+	}
+}
+
+func (c *cluster) warnings() []string {
+	warnings := slices.Clone(c.notes)
+	if i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.size.pods == 0 }); i >= 0 {
+		warnings = append(warnings, fmt.Sprintf("node %s has no status.allocatable.pods, and so room for none", c.nodes[i].name))
+	}
+	if i := slices.IndexFunc(c.pods, func(p *pod) bool { return p.result.State == Bound && c.node(p.result.Node) == nil }); i >= 0 {
+		warnings = append(warnings, fmt.Sprintf("pod %s is bound to the node %s, which was not given", c.pods[i].key(), c.pods[i].result.Node))
+	}
+	return warnings
+}

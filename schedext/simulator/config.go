@@ -1,0 +1,151 @@
+package simulator
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	componentconfig "k8s.io/component-base/config/v1alpha1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/yamlfile"
+)
+
+const (
+	configKind     = "KubeSchedulerConfiguration"
+	maxConfigBytes = 1 << 20
+	maxExtenders   = 100
+)
+
+// ParseConfig reads a KubeSchedulerConfiguration in YAML or JSON. Like kube-scheduler, it refuses unknown fields.
+func ParseConfig(data []byte) (*schedulerv1.KubeSchedulerConfiguration, error) {
+	data, err := textfile.Read(bytes.NewReader(data), maxConfigBytes)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = yamlfile.AsJSON(data); err != nil {
+		return nil, err
+	}
+	config := new(schedulerv1.KubeSchedulerConfiguration)
+	if json.Unmarshal(data, &config.TypeMeta) != nil || config.GroupVersionKind() != schedulerv1.SchemeGroupVersion.WithKind(configKind) {
+		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s", schedulerv1.SchemeGroupVersion, configKind)
+	}
+	if err := yamlfile.DecodeStrict(data, config); err != nil {
+		return nil, err
+	}
+	return config, validate(config)
+}
+
+// validate has kube-scheduler's rules for what is modelled.
+func validate(config *schedulerv1.KubeSchedulerConfiguration) error {
+	if len(config.Extenders) > maxExtenders {
+		return fmt.Errorf("there are more than %d extenders", maxExtenders)
+	}
+	var errs []error
+	var managed, names []string
+	binders := 0
+	for i, e := range config.Extenders {
+		fail := func(problem string) { errs = append(errs, fmt.Errorf("extenders[%d]: %s", i, problem)) }
+		if u, err := url.Parse(e.URLPrefix); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			fail("urlPrefix is not an http or https URL")
+		}
+		if e.PrioritizeVerb != "" && e.Weight <= 0 {
+			fail("weight must be positive when there is a prioritizeVerb")
+		}
+		if e.HTTPTimeout.Duration < 0 {
+			fail("httpTimeout is negative")
+		}
+		if e.BindVerb != "" {
+			if binders++; binders > 1 {
+				fail("only one extender may have a bindVerb")
+			}
+		}
+		for _, r := range e.ManagedResources {
+			if !strings.Contains(r.Name, "/") || slices.Contains(managed, r.Name) {
+				fail(fmt.Sprintf("managedResources: %q must be an extended resource that only one extender manages", r.Name))
+			}
+			managed = append(managed, r.Name)
+		}
+	}
+	percentages := []*int32{config.PercentageOfNodesToScore}
+	for i, p := range config.Profiles {
+		name := *cmp.Or(p.SchedulerName, new(""))
+		if name == "" && len(config.Profiles) > 1 || slices.Contains(names, name) {
+			errs = append(errs, fmt.Errorf("profiles[%d] needs a schedulerName of its own", i))
+		}
+		names, percentages = append(names, name), append(percentages, p.PercentageOfNodesToScore)
+	}
+	if slices.ContainsFunc(percentages, func(p *int32) bool { return p != nil && (*p < 0 || *p > 100) }) {
+		errs = append(errs, errors.New("percentageOfNodesToScore is not from 0 to 100"))
+	}
+	return errors.Join(errs...)
+}
+
+// profile is what is modelled of a scheduler profile.
+type profile struct {
+	percentage int32
+	// Preemption stops at the larger of these two numbers of candidates.
+	MinCandidateNodesPercentage, MinCandidateNodesAbsolute int
+}
+
+func profilesOf(config *schedulerv1.KubeSchedulerConfiguration) (profiles map[string]profile, warnings []string) {
+	all := config.Profiles
+	if profiles = map[string]profile{}; len(all) == 0 {
+		all = make([]schedulerv1.KubeSchedulerProfile, 1)
+	}
+	for _, given := range all {
+		name := cmp.Or(*cmp.Or(given.SchedulerName, new("")), v1.DefaultSchedulerName)
+		p := profile{*cmp.Or(given.PercentageOfNodesToScore, config.PercentageOfNodesToScore, new(int32(0))), 10, 100}
+		if given.Plugins != nil && string(encode(given.Plugins)) != string(encode(schedulerv1.Plugins{})) {
+			warnings = append(warnings, fmt.Sprintf("profile %s: changes to plugins are not modelled; the defaults are used", name))
+		}
+		for _, c := range given.PluginConfig {
+			args := c.Args.Raw
+			if c.Args.Object != nil {
+				args = encode(c.Args.Object)
+			}
+			if c.Name != "DefaultPreemption" || json.Unmarshal(args, &p) != nil {
+				warnings = append(warnings, fmt.Sprintf("profile %s: the arguments of %s are not modelled", name, c.Name))
+			}
+		}
+		profiles[name] = p
+	}
+	return profiles, warnings
+}
+
+// sample is the number of feasible nodes at which kube-scheduler stops looking.
+func (p profile) sample(nodes int) int {
+	percentage := cmp.Or(int(p.percentage), max(5, 50-nodes/125))
+	return min(nodes, max(100, nodes*percentage/100))
+}
+
+// FormatConfig writes a configuration as YAML, without the sections that are empty.
+func FormatConfig(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error) {
+	type extenderEntry struct {
+		schedulerv1.Extender
+		HTTPTimeout string `json:"httpTimeout,omitempty"`
+	}
+	shown := struct {
+		schedulerv1.KubeSchedulerConfiguration
+		LeaderElection   componentconfig.LeaderElectionConfiguration   `json:"leaderElection,omitzero"`
+		ClientConnection componentconfig.ClientConnectionConfiguration `json:"clientConnection,omitzero"`
+		Extenders        []extenderEntry                               `json:"extenders,omitempty"`
+	}{*config, config.LeaderElection, config.ClientConnection, nil}
+	shown.SetGroupVersionKind(schedulerv1.SchemeGroupVersion.WithKind(configKind))
+	for _, e := range config.Extenders {
+		entry := extenderEntry{Extender: e}
+		if e.HTTPTimeout.Duration != 0 {
+			entry.HTTPTimeout = e.HTTPTimeout.Duration.String()
+		}
+		shown.Extenders = append(shown.Extenders, entry)
+	}
+	return yaml.Marshal(shown)
+}

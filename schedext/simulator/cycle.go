@@ -1,0 +1,211 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+)
+
+// cycle is one attempt to place a pod. It runs in the simulator's turn.
+type cycle struct {
+	*Simulator
+	ctx     context.Context
+	pod     *pod
+	podJSON func() json.RawMessage
+	profile profile
+	// extended are the requested resources beside CPU and memory that the scheduler checks.
+	extended []v1.ResourceName
+	result   Result
+	// refused has the extenders' refusals too.
+	refused []Refusal
+	victims []*pod
+}
+
+func (c *cycle) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.result.Warnings, text) {
+		c.result.Warnings = append(c.result.Warnings, text)
+	}
+}
+
+// attempt changes nothing: it returns the result, and the pods to evict for it.
+func (s *Simulator) attempt(ctx context.Context, p *pod) (Result, []*pod) {
+	c := &cycle{Simulator: s, ctx: ctx, pod: p, result: p.newResult(Unschedulable)}
+	c.podJSON = sync.OnceValue(func() json.RawMessage { return encode(p.given) })
+	var known bool
+	c.profile, known = s.profiles[p.given.Spec.SchedulerName]
+	switch gates := p.given.Spec.SchedulingGates; {
+	case !known:
+		c.result.State = Skipped
+		c.result.Reason = fmt.Sprintf("its schedulerName is %s, and the configuration has %s", p.given.Spec.SchedulerName, strings.Join(slices.Sorted(maps.Keys(s.profiles)), ", "))
+	case len(gates) > 0:
+		c.result.State, c.result.Reason = Skipped, "it waits for the scheduling gate "+gates[0].Name
+	case len(s.nodes) == 0:
+		c.result.Reason = "no nodes available to schedule pods"
+	default:
+		start := time.Now()
+		if err := c.run(); err != nil {
+			c.result.State, c.result.Reason = Failed, err.Error()
+		}
+		c.result.Duration = time.Since(start)
+	}
+	return c.result, c.victims
+}
+
+func (c *cycle) run() error {
+	for name, amount := range c.pod.requests.others {
+		if amount > 0 && !c.ignored[name] {
+			c.extended = append(c.extended, name)
+		}
+	}
+	slices.Sort(c.extended)
+	if c.repellers > 0 {
+		c.warn("other pods have required pod anti-affinity, which is not modelled")
+	}
+	nodes, err := c.filter(c.feasible())
+	if err == nil && len(nodes) == 0 {
+		c.result.Reason = summarize(len(c.nodes), append(c.refused, c.result.Refused...))
+		nodes, err = c.preempt()
+	}
+	if err != nil || len(nodes) == 0 {
+		return err
+	}
+	winner, err := c.choose(nodes)
+	if err != nil {
+		return err
+	}
+	if len(c.victims) > 0 {
+		c.result.Reason = clip("after preempting " + strings.Join(c.result.Victims, ", "))
+	}
+	if err := c.bind(winner.name); err != nil {
+		return err
+	}
+	c.result.State, c.result.Node = Scheduled, winner.name
+	return nil
+}
+
+// feasible runs the scheduler's own filters until it has a sample, going on from where the last pod stopped.
+func (c *cycle) feasible() []*wireNode {
+	want := c.profile.sample(len(c.nodes))
+	found, looked := make([]*wireNode, 0, want), 0
+	for at := c.next % len(c.nodes); looked < len(c.nodes) && len(found) < want; looked++ {
+		n := c.nodes[at]
+		if at++; at == len(c.nodes) {
+			at = 0
+		}
+		if reason := c.pod.barred(n.given); reason != "" {
+			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, true})
+		} else if reason := short(&c.pod.requests, &n.used, &n.size, c.extended); reason != "" {
+			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, false})
+		} else {
+			found = append(found, &n.wireNode)
+		}
+	}
+	if c.next = (c.next + looked) % len(c.nodes); looked < len(c.nodes) {
+		c.warn("the scheduler stops at a sample of %d nodes, and a real one would take another; see percentageOfNodesToScore", want)
+	}
+	return found
+}
+
+// filter asks the extenders in order, each about what the last one left.
+func (c *cycle) filter(nodes []*wireNode) ([]*wireNode, error) {
+	var calls []Call
+	var offers [][]*wireNode
+	for _, e := range c.extenders {
+		if len(nodes) == 0 || !e.takes(Filter, c.pod.given) {
+			continue
+		}
+		call := e.newCall(Filter, len(nodes))
+		passed, err := c.call(e, &call, request(c.podJSON(), nodes, e.NodeCacheCapable), nodes)
+		if err == nil {
+			passed, err = c.onlyOffered(passed, nodes)
+			err = call.fail(err)
+		}
+		switch c.result.Calls = append(c.result.Calls, call); {
+		case err != nil && !e.Ignorable:
+			return nil, err
+		case err != nil:
+			c.warn("ignorable, and skipped: %v", err)
+			continue
+		case call.Error != "":
+			c.warn("extender %s: %s", e.name, call.Error)
+		}
+		calls, offers, nodes = append(calls, call), append(offers, nodes), passed
+	}
+	for i := 0; len(nodes) == 0 && i < len(calls); i++ {
+		c.collectRefusals(calls[i], offers[i], append(offers, nil)[i+1])
+	}
+	return nodes, nil
+}
+
+// onlyOffered drops repeats, and refuses a node that was not offered.
+func (c *cycle) onlyOffered(passed, offered []*wireNode) ([]*wireNode, error) {
+	c.stamp += 2
+	for _, w := range offered {
+		w.node.stamp = c.stamp
+	}
+	once := make([]*wireNode, 0, len(passed))
+	for _, w := range passed {
+		if w.node == nil || w.node.stamp < c.stamp {
+			return nil, fmt.Errorf("it passed the node %.300q, which it was not offered", w.name)
+		} else if w.node.stamp == c.stamp {
+			w.node.stamp++
+			once = append(once, w)
+		}
+	}
+	return once, nil
+}
+
+// collectRefusals gives each node that a call dropped a reason. The scheduler does not preempt on one without.
+func (c *cycle) collectRefusals(call Call, offered, passed []*wireNode) {
+	given := make(map[string]Refusal, len(offered))
+	for _, r := range call.Refused {
+		if !given[r.Node].Unresolvable {
+			given[r.Node] = r
+		}
+	}
+	kept := make(map[string]bool, len(passed))
+	for _, w := range passed {
+		kept[w.name] = true
+	}
+	for _, w := range offered {
+		if !kept[w.name] {
+			r := cmp.Or(given[w.name], Refusal{Node: w.name, Unresolvable: true})
+			r.Reason = cmp.Or(r.Reason, "node(s) were dropped by an extender without a reason")
+			c.refused = append(c.refused, r)
+		}
+	}
+}
+
+// bind fails on an error even of an ignorable extender, as kube-scheduler does.
+func (c *cycle) bind(node string) error {
+	for _, e := range c.extenders {
+		if pod := c.pod.given; e.takes(Bind, pod) {
+			call := e.newCall(Bind, 1)
+			call.Node = node
+			_, err := c.call(e, &call, encode(extenderv1.ExtenderBindingArgs{PodName: pod.Name, PodNamespace: pod.Namespace, PodUID: pod.UID, Node: node}), nil)
+			c.result.Calls = append(c.result.Calls, call)
+			return err
+		}
+	}
+	return nil
+}
+
+// call records whatever goes wrong in the Call too.
+func (c *cycle) call(e *extender, call *Call, body []byte, offered []*wireNode) ([]*wireNode, error) {
+	start := time.Now()
+	reply, err := e.post(c.ctx, c.handlers[e.URLPrefix], e.path(call.Verb), body)
+	var nodes []*wireNode
+	if call.Duration = time.Since(start); err == nil {
+		nodes, err = c.reader.read(call, reply, offered, e.NodeCacheCapable)
+	}
+	return nodes, call.fail(err)
+}

@@ -1,0 +1,168 @@
+package simulator
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kubemoor/kubemoor/internal/manifest"
+)
+
+type node struct {
+	wireNode
+	given      *v1.Node
+	size, used usage
+	pods       []*pod
+
+	// The rest is scratch space of the current cycle.
+	stamp         uint64
+	liked, taints int64
+	rank          Rank
+}
+
+func newNode(given *v1.Node) (*node, error) {
+	if given == nil || given.Name == "" {
+		return nil, errors.New("a node has no name")
+	}
+	given = given.DeepCopy()
+	if given.Status.Allocatable == nil {
+		given.Status.Allocatable = given.Status.Capacity
+	}
+	// An informer, and so the scheduler, has neither.
+	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
+	n := &node{given: given, size: usageOf(given.Status.Allocatable)}
+	n.wireNode = wireNode{name: given.Name, quoted: encode(given.Name), json: encode(given), node: n}
+	return n, nil
+}
+
+type pod struct {
+	// given is the pod as an API server would have admitted it.
+	given    *v1.Pod
+	requests usage
+	affinity nodeaffinity.RequiredNodeAffinity
+	priority int32
+	warnings []string
+	serial   int
+	result   *Result
+}
+
+func keyOf(namespace, name string) string { return namespace + "/" + name }
+
+func (p *pod) key() string { return keyOf(p.given.Namespace, p.given.Name) }
+
+func (p *pod) newResult(state State) Result {
+	return Result{Namespace: p.given.Namespace, Name: p.given.Name, State: state, Warnings: slices.Clone(p.warnings)}
+}
+
+func finished(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+}
+
+// firstResult is the pod's standing before any scheduling.
+func (p *pod) firstResult() *Result {
+	r := p.newResult(Waiting)
+	switch {
+	case finished(p.given):
+		r.State, r.Reason, r.Node, r.Warnings = Skipped, "it has finished", p.given.Spec.NodeName, nil
+	case p.given.Spec.NodeName != "":
+		r.State, r.Node, r.Warnings = Bound, p.given.Spec.NodeName, nil
+	case p.given.DeletionTimestamp != nil:
+		r.State, r.Reason = Skipped, "it is being deleted"
+	}
+	return &r
+}
+
+var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*pod, error) {
+	if given == nil || given.Name == "" && given.GenerateName == "" {
+		return nil, errors.New("a pod has no name")
+	}
+	given = given.DeepCopy()
+	given.Name, given.Namespace = cmp.Or(given.Name, fmt.Sprint(given.GenerateName, serial)), cmp.Or(given.Namespace, v1.NamespaceDefault)
+	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
+	spec := &given.Spec
+	spec.SchedulerName = cmp.Or(spec.SchedulerName, v1.DefaultSchedulerName)
+	manifest.DefaultRequests(spec)
+	p := &pod{given: given, serial: serial, affinity: nodeaffinity.GetRequiredNodeAffinity(given), warnings: unmodelled(given)}
+	if given.UID == "" {
+		sum := sha256.Sum256([]byte(p.key()))
+		given.UID = types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16]))
+	}
+	if err := checkSpec(spec); err != nil {
+		return nil, fmt.Errorf("pod %s: %w", p.key(), err)
+	}
+	if spec.Priority == nil {
+		value, known := systemPriorities[spec.PriorityClassName]
+		for _, class := range classes {
+			if class.Name == spec.PriorityClassName || class.GlobalDefault && spec.PriorityClassName == "" {
+				value, known, spec.PreemptionPolicy = class.Value, true, cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy)
+			}
+		}
+		if known || spec.PriorityClassName == "" {
+			spec.Priority = &value
+		} else {
+			p.warnings = append(p.warnings, fmt.Sprintf("the PriorityClass %s was not given, and counts as 0", spec.PriorityClassName))
+		}
+	}
+	p.priority, p.requests = *cmp.Or(spec.Priority, new(int32(0))), requestsOf(given)
+	p.result = p.firstResult()
+	return p, nil
+}
+
+// checkSpec refuses what an API server would, where it bears on placement.
+func checkSpec(spec *v1.PodSpec) error {
+	if len(spec.Containers) == 0 {
+		return errors.New("it has no containers")
+	}
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for name, q := range c.Resources.Requests {
+			if q.Sign() < 0 {
+				return fmt.Errorf("the %s request of container %q is negative", name, c.Name)
+			}
+		}
+	}
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil && spec.NodeName == "" {
+		_, err := nodeaffinity.NewNodeSelector(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		return err
+	}
+	return nil
+}
+
+func (p *pod) repels() bool {
+	a := p.given.Spec.Affinity
+	return a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+}
+
+func unmodelled(pod *v1.Pod) (warnings []string) {
+	spec, affinity := &pod.Spec, cmp.Or(pod.Spec.Affinity, new(v1.Affinity))
+	hostPort := func(c v1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(p v1.ContainerPort) bool { return p.HostPort != 0 || spec.HostNetwork })
+	}
+	disk := func(v v1.Volume) bool {
+		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil ||
+			v.AzureDisk != nil || v.Cinder != nil || v.ISCSI != nil || v.RBD != nil
+	}
+	for what, used := range map[string]bool{
+		"podAffinity": affinity.PodAffinity != nil, "podAntiAffinity": affinity.PodAntiAffinity != nil,
+		"topologySpreadConstraints": len(spec.TopologySpreadConstraints) > 0, "resourceClaims": len(spec.ResourceClaims) > 0,
+		"a hostPort":          slices.ContainsFunc(spec.Containers, hostPort) || slices.ContainsFunc(spec.InitContainers, hostPort),
+		"a persistent volume": slices.ContainsFunc(spec.Volumes, disk), "nominatedNodeName": pod.Status.NominatedNodeName != "",
+		"what its RuntimeClass adds":        spec.RuntimeClassName != nil && pod.UID == "",
+		"a pod-level limit with no request": spec.Resources != nil && len(spec.Resources.Limits) > len(spec.Resources.Requests),
+		"a toleration's Lt or Gt":           slices.ContainsFunc(spec.Tolerations, func(t v1.Toleration) bool { return t.Operator == "Lt" || t.Operator == "Gt" }),
+	} {
+		if used {
+			warnings = append(warnings, "not modelled: "+what)
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}

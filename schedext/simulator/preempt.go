@@ -1,0 +1,172 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+)
+
+// candidate is a node, and the pods that would have to leave it, the most important first.
+type candidate struct {
+	node       *node
+	victims    []*pod
+	violations int64
+}
+
+// byImportance puts higher priority first, and then the pod that has run longer.
+func byImportance(a, b *pod) int {
+	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.started(), b.started()), cmp.Compare(a.serial, b.serial))
+}
+
+func (p *pod) started() int64 {
+	if start := p.given.Status.StartTime; start != nil {
+		return start.Unix()
+	}
+	return math.MaxInt64
+}
+
+// preempt evicts pods, and then tries their node again, as the scheduler's next attempt would.
+func (c *cycle) preempt() ([]*wireNode, error) {
+	if policy := c.pod.given.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever {
+		return nil, nil
+	}
+	candidates, err := c.review(c.candidates())
+	if err != nil || len(candidates) == 0 {
+		return nil, err
+	}
+	best := slices.MinFunc(candidates, func(a, b candidate) int { return slices.Compare(a.harm(), b.harm()) })
+	used := best.node.used.clone()
+	for _, victim := range best.victims {
+		used.add(victim.requests, -1)
+		c.victims, c.result.Victims = append(c.victims, victim), append(c.result.Victims, victim.key())
+	}
+	var nodes []*wireNode
+	if short(&c.pod.requests, &used, &best.node.size, c.extended) == "" {
+		nodes, err = c.filter([]*wireNode{&best.node.wireNode})
+	}
+	if len(nodes) == 0 {
+		c.warn("pods were evicted from %s, which then did not take this one; an extender's preempt verb can prevent that", best.node.name)
+	}
+	return nodes, err
+}
+
+// harm ranks candidates: by broken budgets, the highest priority, the sum of priorities, the number of victims, and their youth.
+func (c candidate) harm() []int64 {
+	var sum int64
+	for _, victim := range c.victims {
+		sum += int64(victim.priority) + math.MaxInt32 + 1
+	}
+	return []int64{c.violations, int64(c.victims[0].priority), sum, int64(len(c.victims)), -c.victims[0].started()}
+}
+
+func (c *cycle) candidates() (found []candidate) {
+	if c.lowest >= c.pod.priority {
+		return nil
+	}
+	possible := slices.DeleteFunc(slices.Concat(c.result.Refused, c.refused), func(r Refusal) bool { return r.Unresolvable })
+	enough := max(1, c.profile.MinCandidateNodesAbsolute, len(possible)*c.profile.MinCandidateNodesPercentage/100)
+	for i, offset := 0, c.random.IntN(max(1, len(possible))); i < len(possible) && len(found) < enough; i++ {
+		n := c.reader.known[possible[(offset+i)%len(possible)].Node].node
+		if victims := c.victimsOn(n); len(victims) > 0 {
+			found = append(found, candidate{node: n, victims: victims})
+		}
+	}
+	return found
+}
+
+// victimsOn removes every pod of lower priority, and then spares as many as it can.
+func (c *cycle) victimsOn(n *node) []*pod {
+	lower := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.priority >= c.pod.priority })
+	used := n.used.clone()
+	fits := func() bool { return short(&c.pod.requests, &used, &n.size, c.extended) == "" }
+	for _, p := range lower {
+		used.add(p.requests, -1)
+	}
+	if !fits() {
+		return nil
+	}
+	slices.SortFunc(lower, byImportance)
+	var victims []*pod
+	for _, p := range lower {
+		if used.add(p.requests, 1); !fits() {
+			used.add(p.requests, -1)
+			victims = append(victims, p)
+		}
+	}
+	return victims
+}
+
+// review hands the candidates from each extender to the next.
+func (c *cycle) review(candidates []candidate) ([]candidate, error) {
+	for _, e := range c.extenders {
+		if len(candidates) == 0 || !e.takes(Preempt, c.pod.given) {
+			continue
+		}
+		call := e.newCall(Preempt, len(candidates))
+		_, err := c.call(e, &call, encode(c.preemptionArgs(candidates, e.NodeCacheCapable)), nil)
+		var kept []candidate
+		if err == nil {
+			kept, err = keptBy(call.Victims, candidates, e.Ignorable)
+			err = call.fail(err)
+		}
+		switch c.result.Calls = append(c.result.Calls, call); {
+		case err == nil:
+			candidates = kept
+		case e.Ignorable:
+			c.warn("ignorable, and skipped: %v", err)
+		default:
+			return nil, err
+		}
+	}
+	return candidates, nil
+}
+
+func (c *cycle) preemptionArgs(candidates []candidate, namesOnly bool) extenderv1.ExtenderPreemptionArgs {
+	whole, meta := map[string]*extenderv1.Victims{}, map[string]*extenderv1.MetaVictims{}
+	for _, candidate := range candidates {
+		name := candidate.node.name
+		whole[name], meta[name] = &extenderv1.Victims{NumPDBViolations: candidate.violations}, &extenderv1.MetaVictims{NumPDBViolations: candidate.violations}
+		for _, victim := range candidate.victims {
+			bound := *victim.given
+			bound.Spec.NodeName = name
+			whole[name].Pods, meta[name].Pods = append(whole[name].Pods, &bound), append(meta[name].Pods, &extenderv1.MetaPod{UID: string(bound.UID)})
+		}
+	}
+	if namesOnly {
+		return extenderv1.ExtenderPreemptionArgs{Pod: c.pod.given, NodeNameToMetaVictims: meta}
+	}
+	return extenderv1.ExtenderPreemptionArgs{Pod: c.pod.given, NodeNameToVictims: whole}
+}
+
+func keptBy(reply map[string]*extenderv1.MetaVictims, offered []candidate, ignorable bool) (kept []candidate, err error) {
+	left := maps.Clone(reply)
+	for _, old := range offered {
+		victims, ok := left[old.node.name]
+		delete(left, old.node.name)
+		if empty := victims == nil || len(victims.Pods) == 0; !ok || empty && ignorable {
+			continue
+		} else if empty {
+			return nil, fmt.Errorf("it names no victim on the node %q", old.node.name)
+		}
+		next := candidate{node: old.node, violations: victims.NumPDBViolations}
+		for _, meta := range victims.Pods {
+			at := slices.IndexFunc(old.node.pods, func(p *pod) bool { return meta != nil && string(p.given.UID) == meta.UID })
+			if at < 0 {
+				return nil, fmt.Errorf("it names a victim that is not on the node %q", old.node.name)
+			}
+			next.victims = append(next.victims, old.node.pods[at])
+		}
+		slices.SortFunc(next.victims, byImportance)
+		next.victims = slices.Compact(next.victims)
+		kept = append(kept, next)
+	}
+	if len(left) > 0 {
+		return nil, fmt.Errorf("it chose the node %.300q, which it was not offered", slices.Sorted(maps.Keys(left))[0])
+	}
+	return kept, nil
+}

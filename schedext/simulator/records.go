@@ -1,0 +1,185 @@
+package simulator
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/watch"
+)
+
+// maxRecords bounds the pods that a recorder remembers; the oldest go first.
+const maxRecords = 10_000
+
+// records are the latest calls for each pod.
+type records struct {
+	byKey   map[string]*record
+	order   []string
+	serial  int
+	history history
+	// unwritten is the queue of the annotator.
+	unwritten []*record
+}
+
+type record struct {
+	pod    *v1.Pod
+	serial int
+	result *Result
+	// from has the index of each call's extender.
+	from []int
+
+	queuedAt time.Time
+	// The pod has been given source, which had the fingerprint written before the history cut it.
+	source           *Result
+	written          uint64
+	writes, failures int
+}
+
+func (r *Recorder) watch() {
+	core := r.clientset.CoreV1()
+	changed := func(*v1.Node) { r.version.Add(1) }
+	r.nodes = watch.New(core.Nodes(), new(v1.Node), watch.Source[*v1.Node]{Clientset: r.clientset, OnChange: changed, OnDelete: changed, Trim: func(n *v1.Node) *v1.Node {
+		n.ManagedFields, n.Annotations, n.Status = nil, nil, v1.NodeStatus{Allocatable: n.Status.Allocatable}
+		return n
+	}})
+	withRecord := func(do func(*v1.Pod, *record)) func(*v1.Pod) {
+		return func(pod *v1.Pod) {
+			r.version.Add(1)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if rec := r.byKey[keyOf(pod.Namespace, pod.Name)]; rec != nil && rec.pod.UID == pod.UID {
+				do(pod, rec)
+			}
+		}
+	}
+	r.pods = watch.New(core.Pods(""), new(v1.Pod), watch.Source[*v1.Pod]{
+		Clientset: r.clientset, Trim: trimPod,
+		OnDelete: withRecord(func(pod *v1.Pod, _ *record) { delete(r.byKey, keyOf(pod.Namespace, pod.Name)) }),
+		OnChange: withRecord(func(pod *v1.Pod, rec *record) {
+			if rec.pod = pod; pod.Spec.NodeName != "" {
+				r.enqueueWrite(rec)
+			}
+		}),
+	})
+}
+
+func trimPod(pod *v1.Pod) *v1.Pod {
+	pod.ManagedFields, pod.Annotations = nil, withoutResults(pod.Annotations)
+	return pod
+}
+
+// readRequest finds the pod that a call is about, and counts its nodes.
+func readRequest(c *Call, request []byte) (*v1.Pod, error) {
+	pod, s := new(v1.Pod), jsonscan.New(request)
+	count := func() { c.Offered++; s.Skip() }
+	members(s, func(key []byte) {
+		switch string(bytes.ToLower(key)) {
+		case "pod":
+			if err := jsonscan.Decode(s.Span(s.Skip), maxParts, pod); err != nil {
+				s.Fail(err)
+			}
+		case "nodes":
+			members(s, func(key []byte) {
+				if is(key, "items") {
+					each(s, count)
+				} else {
+					s.Skip()
+				}
+			})
+		case "nodenames":
+			each(s, count)
+		case "nodenametovictims", "nodenametometavictims":
+			members(s, func([]byte) { count() })
+		case "podname":
+			pod.Name = clip(string(text(s)))
+		case "podnamespace":
+			pod.Namespace = clip(string(text(s)))
+		case "poduid":
+			pod.UID = types.UID(clip(string(text(s))))
+		case "node":
+			c.Node, c.Offered = clip(string(text(s))), 1
+		default:
+			s.Skip()
+		}
+	})
+	if s.Err() == nil && pod.Name == "" {
+		return nil, errors.New("it names no pod")
+	}
+	pod.Namespace = namespaceOf(pod.Namespace)
+	return trimPod(pod), s.Err()
+}
+
+func (r *Recorder) read(x exchange, reader replyReader) {
+	pod, err := readRequest(&x.call, x.request)
+	if err != nil {
+		r.opts.Logger.Warn("a request was passed on, but cannot be recorded", "error", err)
+		return
+	}
+	if x.err == nil {
+		_, x.err = reader.read(&x.call, x.reply, nil, r.extenders[x.extender].NodeCacheCapable)
+	}
+	_ = x.call.fail(x.err) // which is now in the call
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rec := r.recordOf(pod)
+	// A call that was made before begins a new attempt, in which only preemption is worth remembering.
+	repeats := func(i int) bool { return rec.from[i] == x.extender && rec.result.Calls[i].Verb == x.call.Verb }
+	again := false
+	for i := range rec.from {
+		again = again || repeats(i) && x.call.Verb == Filter
+	}
+	next, from := &Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}, []int{}
+	for i, c := range rec.result.Calls {
+		if !repeats(i) && (!again || c.Verb == Preempt) {
+			next.Calls, from = append(next.Calls, c), append(from, rec.from[i])
+			next.Duration += c.Duration
+		}
+	}
+	next.Calls, next.Duration = append(next.Calls, x.call), next.Duration+x.call.Duration
+	r.history.forget(rec.result)
+	rec.result, rec.from = next, append(from, x.extender)
+	r.history.add(next)
+	r.enqueueWrite(rec)
+	r.version.Add(1)
+}
+
+func (r *Recorder) recordOf(pod *v1.Pod) *record {
+	key := keyOf(pod.Namespace, pod.Name)
+	rec := r.byKey[key]
+	if rec == nil || rec.pod.UID != pod.UID {
+		r.serial++
+		rec = &record{pod: pod, serial: r.serial, result: new(Result)}
+		if r.byKey[key], r.order = rec, append(r.order, key); len(r.order) > maxRecords {
+			if oldest := r.byKey[r.order[0]]; oldest != nil && oldest.serial <= r.serial-maxRecords {
+				delete(r.byKey, r.order[0])
+			}
+			r.order = r.order[1:]
+		}
+	}
+	if r.pods != nil {
+		if current, ok := r.pods.Get(key); ok && current.UID == pod.UID {
+			rec.pod = current
+		}
+	}
+	return rec
+}
+
+// standing is a record's result, with what the cluster says has become of the pod.
+func (r *Recorder) standing(rec *record) Result {
+	result := *rec.result
+	result.State, result.Node = Waiting, rec.pod.Spec.NodeName
+	if result.Node != "" {
+		result.State = Scheduled
+	} else if i := slices.IndexFunc(rec.pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodScheduled }); i >= 0 {
+		condition := rec.pod.Status.Conditions[i]
+		states := map[string]State{v1.PodReasonUnschedulable: Unschedulable, v1.PodReasonSchedulerError: Failed}
+		result.State, result.Reason = cmp.Or(states[condition.Reason], Waiting), condition.Message
+	}
+	return result
+}

@@ -1,0 +1,173 @@
+package simulator
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+)
+
+// State is where a pod stands.
+type State string
+
+// The states of a pod.
+const (
+	// Waiting has not been tried.
+	Waiting State = "Waiting"
+	// Bound came with its node.
+	Bound         State = "Bound"
+	Scheduled     State = "Scheduled"
+	Unschedulable State = "Unschedulable"
+	// Failed met an error, such as an extender that is down.
+	Failed State = "Failed"
+	// Skipped is gated, finished, or another scheduler's.
+	Skipped   State = "Skipped"
+	Preempted State = "Preempted"
+)
+
+// Verb is a kind of call to an extender.
+type Verb string
+
+// The verbs.
+const (
+	Filter     Verb = "filter"
+	Prioritize Verb = "prioritize"
+	Preempt    Verb = "preempt"
+	Bind       Verb = "bind"
+)
+
+// Result is what happened to a pod. Its slices are shared, and must not be changed.
+type Result struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	State     State  `json:"state"`
+	Node      string `json:"node,omitempty"`
+	// Reason explains the state.
+	Reason string `json:"reason,omitempty"`
+	// Warnings name what was not modelled, and the errors that the scheduler ignores.
+	Warnings []string `json:"warnings,omitempty"`
+	// Refused are the nodes that the scheduler's own filters refused.
+	Refused []Refusal `json:"refused,omitempty"`
+	Calls   []Call    `json:"calls,omitempty"`
+	// Ranking has the ten best nodes, the winner first.
+	Ranking []Rank `json:"ranking,omitempty"`
+	// Victims are the pods that were evicted for this one, as NAMESPACE/NAME.
+	Victims  []string      `json:"victims,omitempty"`
+	Duration time.Duration `json:"duration,omitempty"`
+	// Shortened is set once the history has cut the lists to make room.
+	Shortened bool `json:"shortened,omitempty"`
+}
+
+// Refusal is a node that cannot run the pod.
+type Refusal struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+	// Unresolvable says that evicting pods would not help.
+	Unresolvable bool `json:"unresolvable,omitempty"`
+}
+
+// Rank is a node's points: the scheduler's own, and the extenders' score × weight × 10.
+type Rank struct {
+	Node      string `json:"node"`
+	Own       int64  `json:"own"`
+	Extenders int64  `json:"extenders"`
+}
+
+// Score is a prioritizer's word on a node, before its weight.
+type Score struct {
+	Node  string `json:"node"`
+	Score int64  `json:"score"`
+}
+
+// Call is one request to an extender, and its reply.
+type Call struct {
+	// Extender is its urlPrefix, without a password.
+	Extender string        `json:"extender"`
+	Verb     Verb          `json:"verb"`
+	Weight   int64         `json:"weight,omitempty"`
+	Offered  int           `json:"offered"`
+	Duration time.Duration `json:"duration"`
+	// Error is the reply's own, or what was wrong with the call.
+	Error   string    `json:"error,omitempty"`
+	Passed  []string  `json:"passed,omitempty"`
+	Refused []Refusal `json:"refused,omitempty"`
+	Scores  []Score   `json:"scores,omitempty"`
+	// Victims is the reply to [Preempt].
+	Victims map[string]*extenderv1.MetaVictims `json:"victims,omitempty"`
+	// Node is the one to [Bind] to.
+	Node string `json:"node,omitempty"`
+
+	shape shape
+	// objects are the nodes that came back whole.
+	objects []*wireNode
+}
+
+// shape is what the annotations need to know of a reply beside its content.
+type shape struct {
+	Replied      bool   `json:"replied,omitempty"`
+	Error        string `json:"error,omitempty"`
+	Nodes        bool   `json:"nodes,omitempty"`
+	Names        bool   `json:"names,omitempty"`
+	Failed       bool   `json:"failed,omitempty"`
+	Unresolvable bool   `json:"unresolvable,omitempty"`
+	// List is false for null in the place of scores, victims or the nodes' items.
+	List bool `json:"list,omitempty"`
+}
+
+// size estimates the bytes that a result alone keeps alive.
+func (r *Result) size() int64 {
+	size := 48 * len(r.Refused)
+	for _, c := range r.Calls {
+		size += 200 + 16*len(c.Passed) + 8*len(c.objects) + 24*len(c.Scores) + 200*len(c.Victims) + 48*len(c.Refused) + len(c.Error)
+		for i, refusal := range c.Refused {
+			if i == 0 || refusal.Reason != c.Refused[i-1].Reason {
+				size += len(refusal.Reason)
+			}
+		}
+	}
+	return int64(size)
+}
+
+func first[T any](list []T, n int) []T { return slices.Clone(list[:min(n, len(list))]) }
+
+// cut keeps n entries of each list, with the chosen node and the best scores among them, and only the names of nodes.
+func (r Result) cut(n int) Result {
+	r.Refused, r.Calls, r.Shortened = first(r.Refused, n), slices.Clone(r.Calls), true
+	for i := range r.Calls {
+		c := &r.Calls[i]
+		at, passed := slices.Index(c.Passed, r.Node), first(c.Passed, n)
+		if at >= n && n > 0 {
+			passed[n-1] = r.Node
+		}
+		c.Passed, c.Refused, c.Scores, c.objects = passed, first(c.Refused, n), bestScores(c.Scores, r.Node, n), nil
+		if len(c.Victims) > n {
+			kept := map[string]*extenderv1.MetaVictims{}
+			for _, node := range first(slices.Sorted(maps.Keys(c.Victims)), n) {
+				kept[node] = c.Victims[node]
+			}
+			c.Victims = kept
+		}
+	}
+	return r
+}
+
+// bestScores keeps the order of a list that is short enough.
+func bestScores(scores []Score, winner string, n int) []Score {
+	if len(scores) <= n {
+		return scores
+	}
+	best := make([]Score, 0, n+1)
+	for _, s := range scores {
+		at, _ := slices.BinarySearchFunc(best, s, func(kept, s Score) int {
+			if s.Node == winner || kept.Node != winner && kept.Score < s.Score {
+				return 1
+			}
+			return -1
+		})
+		if at < n {
+			best = slices.Insert(best, at, s)[:min(n, len(best)+1)]
+		}
+	}
+	return best
+}

@@ -1,0 +1,205 @@
+package simulator
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/yamlfile"
+)
+
+const (
+	snapshotKind                       = "SimulatorSnapshot"
+	maxSnapshotBytes, maxSnapshotParts = 256 << 20, 6_000_000
+)
+
+// snapshot is the stored format. Kubernetes objects in it may have fields that this version does not know.
+type snapshot struct {
+	APIVersion      string            `json:"apiVersion"`
+	Kind            string            `json:"kind"`
+	Config          string            `json:"config"`
+	Seed            uint64            `json:"seed,string"`
+	Notes           []string          `json:"notes,omitempty"`
+	PriorityClasses []json.RawMessage `json:"priorityClasses,omitempty"`
+	Nodes           []json.RawMessage `json:"nodes"`
+	Pods            []savedPod        `json:"pods"`
+	// ReturnedNodes are those in extenders' replies, each once.
+	ReturnedNodes []json.RawMessage `json:"returnedNodes,omitempty"`
+}
+
+type savedPod struct {
+	Pod      json.RawMessage `json:"pod"`
+	Warnings []string        `json:"warnings,omitempty"`
+	Result   Result          `json:"result"`
+	// Replies has an entry for each of the result's calls.
+	Replies []savedReply `json:"replies,omitempty"`
+}
+
+type savedReply struct {
+	Shape         shape `json:"shape"`
+	ReturnedNodes []int `json:"returnedNodes,omitempty"`
+}
+
+// Export writes the configuration, the cluster and the results as a versioned JSON file.
+func (s *Simulator) Export(w io.Writer) error {
+	data := s.encodeSnapshot()
+	if err := jsonscan.Check(data, maxSnapshotParts); err != nil || len(data) > maxSnapshotBytes {
+		return fmt.Errorf("the state is larger than the %d MiB or %d objects that can be imported", maxSnapshotBytes>>20, maxSnapshotParts)
+	}
+	_, err := w.Write(data)
+	return err
+}
+
+func (s *Simulator) encodeSnapshot() []byte {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	out := snapshot{APIVersion: yamlfile.APIVersion, Kind: snapshotKind, Config: s.configText, Seed: s.seed, Notes: s.notes}
+	for _, class := range s.classes {
+		out.PriorityClasses = append(out.PriorityClasses, encode(class))
+	}
+	for _, n := range s.nodes {
+		out.Nodes = append(out.Nodes, n.json)
+	}
+	index := map[*wireNode]int{}
+	for _, p := range s.pods {
+		saved := savedPod{Pod: encode(p.given), Warnings: p.warnings, Result: *p.result}
+		for _, c := range p.result.Calls {
+			reply := savedReply{Shape: c.shape}
+			for _, object := range c.objects {
+				if _, ok := index[object]; !ok {
+					index[object], out.ReturnedNodes = len(out.ReturnedNodes), append(out.ReturnedNodes, object.json)
+				}
+				reply.ReturnedNodes = append(reply.ReturnedNodes, index[object])
+			}
+			saved.Replies = append(saved.Replies, reply)
+		}
+		out.Pods = append(out.Pods, saved)
+	}
+	return encode(out)
+}
+
+// Import replaces everything with what [Simulator.Export] wrote, or changes nothing.
+// It calls no extender, and its configuration may name no file that the present one does not.
+func (s *Simulator) Import(r io.Reader) error {
+	data, err := textfile.Read(r, maxSnapshotBytes)
+	if err != nil {
+		return err
+	}
+	if data, err = yamlfile.AsJSON(data); err != nil {
+		return err
+	}
+	var head struct{ APIVersion, Kind string }
+	var in snapshot
+	if err := jsonscan.Decode(data, maxSnapshotParts, &head); err != nil {
+		return fmt.Errorf("it is no %s: %w", snapshotKind, err)
+	} else if err := yamlfile.CheckType(head.APIVersion, head.Kind, snapshotKind); err != nil {
+		return err
+	} else if unknown, err := strictjson.UnmarshalStrict(data, &in, strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
+		return cmp.Or(err, errors.Join(unknown...))
+	}
+	restored, err := in.restore(s.opts.HistoryBytes)
+	if err != nil {
+		return err
+	}
+	return s.change(func() error {
+		if err := s.configure(in.Config); err != nil {
+			return fmt.Errorf("config: %w", err)
+		}
+		s.cluster = restored
+		return nil
+	})
+}
+
+func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
+	if len(list) > maxPods {
+		return nil, fmt.Errorf("%s has more than %d entries", field, maxPods)
+	}
+	all := make([]*T, len(list))
+	for i, data := range list {
+		all[i] = new(T)
+		if err := jsonscan.Decode(data, maxParts, all[i]); err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", field, i, err)
+		}
+	}
+	return all, nil
+}
+
+func (in snapshot) restore(historyBytes int64) (cluster, error) {
+	c, b := newCluster(in.Seed, historyBytes), batch{notes: in.Notes}
+	var pods []json.RawMessage
+	for _, saved := range in.Pods {
+		pods = append(pods, saved.Pod)
+	}
+	var errs [4]error
+	b.nodes, errs[0] = decodeAll[v1.Node]("nodes", in.Nodes)
+	b.pods, errs[1] = decodeAll[v1.Pod]("pods", pods)
+	b.classes, errs[2] = decodeAll[schedulingv1.PriorityClass]("priorityClasses", in.PriorityClasses)
+	_, errs[3] = decodeAll[v1.Node]("returnedNodes", in.ReturnedNodes)
+	if err := cmp.Or(errors.Join(errs[:]...), c.add(b)); err != nil {
+		return c, err
+	}
+	returned := make([]wireNode, len(in.ReturnedNodes))
+	for i, data := range in.ReturnedNodes {
+		returned[i].json = data
+	}
+	for i, saved := range in.Pods {
+		p, result := c.pods[i], saved.Result
+		if result.Namespace, result.Name = p.given.Namespace, p.given.Name; len(saved.Replies) != len(result.Calls) {
+			return c, fmt.Errorf("pods[%d] must have a reply for each call", i)
+		}
+		for j, reply := range saved.Replies {
+			result.Calls[j].shape = reply.Shape
+			for _, at := range reply.ReturnedNodes {
+				if at < 0 || at >= len(returned) {
+					return c, fmt.Errorf("pods[%d]: there is no returnedNodes[%d]", i, at)
+				}
+				result.Calls[j].objects = append(result.Calls[j].objects, &returned[at])
+			}
+		}
+		if result.State == "" {
+			result = *p.result
+		}
+		p.warnings = saved.Warnings
+		c.settle(p, &result)
+	}
+	return c, nil
+}
+
+// configure takes a configuration from a page or a snapshot, which must not make
+// the simulator read a local file, or show one to another host.
+func (s *Simulator) configure(text string) error {
+	config, err := ParseConfig([]byte(text))
+	if err != nil {
+		return err
+	}
+	for i, e := range config.Extenders {
+		if wanted := filesOf(e); wanted != (tlsFiles{}) && !slices.Contains(s.allowedFiles, wanted) {
+			return fmt.Errorf("extenders[%d].tlsConfig names a local file, which only the configuration given at the start may; use caData, certData and keyData", i)
+		}
+	}
+	settings, err := newSettings(config)
+	if err == nil {
+		closeIdle(s.extenders)
+		s.settings, s.configText = settings, text
+	}
+	return err
+}
+
+type tlsFiles struct{ urlPrefix, ca, cert, key string }
+
+func filesOf(e schedulerv1.Extender) tlsFiles {
+	if c := e.TLSConfig; c != nil && c.CAFile+c.CertFile+c.KeyFile != "" {
+		return tlsFiles{e.URLPrefix, c.CAFile, c.CertFile, c.KeyFile}
+	}
+	return tlsFiles{}
+}
