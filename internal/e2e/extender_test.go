@@ -150,12 +150,7 @@ func BenchmarkSchedulerThroughput(b *testing.B) {
 
 // timeScheduling creates pods, starts a scheduler, and measures from the first binding to the last.
 func (p *placement) timeScheduling(b *testing.B, kubeconfig string, config *schedulerv1.KubeSchedulerConfiguration, count int) time.Duration {
-	pods := make([]*v1.Pod, count)
-	for i := range pods {
-		pods[i] = withCPU(testnodes.Pod(fmt.Sprint("pod-", i), []string{p.multi, p.amd}[i%2]), "10m")
-		pods[i].Spec.SchedulerName = p.schedulerName
-	}
-	p.AddPods(b, pods...)
+	p.AddPods(b, p.workload(count)...)
 	defer p.DeletePods(b, metav1.NamespaceDefault)
 	bound, err := p.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 	require.NoError(b, err)
@@ -172,4 +167,13 @@ func (p *placement) timeScheduling(b *testing.B, kubeconfig string, config *sche
 	}()
 	defer p.StartScheduler(b, kubeconfig, config).Stop()
 	return <-took
+}
+
+func (p *placement) workload(count int) []*v1.Pod {
+	pods := make([]*v1.Pod, count)
+	for i := range pods {
+		pods[i] = withCPU(testnodes.Pod(fmt.Sprint("pod-", i), []string{p.multi, p.amd}[i%2]), "10m")
+		pods[i].Spec.SchedulerName = p.schedulerName
+	}
+	return pods
 }

@@ -52,7 +52,7 @@ func Check(data []byte, maxObjects int) error {
 }
 
 // Accept consumes the value if it comes next, without checking it: it must be a
-// valid string, object or array. An empty one is never next.
+// valid string, object, array or null. An empty one is never next.
 func (s *Scanner) Accept(value []byte) bool {
 	if len(value) == 0 || s.Peek() != value[0] || !bytes.HasPrefix(s.data[s.pos:], value) {
 		return false

@@ -205,7 +205,8 @@ func (c *cycle) call(e *extender, call *Call, body []byte, offered []*wireNode) 
 	reply, err := e.post(c.ctx, c.handlers[e.URLPrefix], e.path(call.Verb), body)
 	var nodes []*wireNode
 	if call.Duration = time.Since(start); err == nil {
-		nodes, err = c.reader.read(call, reply, offered, e.NodeCacheCapable)
+		nodes, err = c.reader.read(call, reply.Bytes(), offered, e.NodeCacheCapable)
+		replyBuffers.Put(reply)
 	}
 	return nodes, call.fail(err)
 }

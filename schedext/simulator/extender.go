@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -102,7 +103,10 @@ func (c *Call) fail(err error) error {
 	return fmt.Errorf("extender %s, %s: %s", c.Extender, c.Verb, c.Error)
 }
 
-func (e *extender) post(ctx context.Context, handler http.Handler, path string, body []byte) ([]byte, error) {
+// replyBuffers are put back only after a call has ended well, when no handler can still be writing.
+var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (e *extender) post(ctx context.Context, handler http.Handler, path string, body []byte) (*bytes.Buffer, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, e.HTTPTimeout.Duration, timeout(e.HTTPTimeout.Duration))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.URLPrefix+"/"+path, bytes.NewReader(body))
@@ -110,7 +114,8 @@ func (e *extender) post(ctx context.Context, handler http.Handler, path string, 
 		return nil, fmt.Errorf("the verb %q makes no valid URL", path)
 	}
 	req.Header.Set("Content-Type", "application/json")
-	reply := &memoryReply{header: http.Header{}}
+	reply := &memoryReply{header: http.Header{}, body: replyBuffers.Get().(*bytes.Buffer)}
+	reply.body.Reset()
 	if handler != nil {
 		err = serveInProcess(handler, reply, req)
 	} else {
@@ -124,7 +129,7 @@ func (e *extender) post(ctx context.Context, handler http.Handler, path string, 
 	case reply.tooLarge:
 		return nil, errTooLarge
 	}
-	return reply.body.Bytes(), statusError(cmp.Or(reply.status, http.StatusOK))
+	return reply.body, statusError(cmp.Or(reply.status, http.StatusOK))
 }
 
 type timeout time.Duration
@@ -147,8 +152,8 @@ func (e *extender) serveRemotely(reply *memoryReply, req *http.Request) error {
 	}
 	defer func() { _ = resp.Body.Close() }()
 	reply.status = resp.StatusCode
-	reply.body.Grow(int(min(max(resp.ContentLength, 0), req.ContentLength)))
-	_, err = io.Copy(reply, resp.Body)
+	n, err := reply.body.ReadFrom(io.LimitReader(resp.Body, schedext.DefaultMaxBodyBytes+1))
+	reply.tooLarge = n > schedext.DefaultMaxBodyBytes
 	return err
 }
 
@@ -179,7 +184,7 @@ func serveInProcess(handler http.Handler, reply *memoryReply, req *http.Request)
 type memoryReply struct {
 	header   http.Header
 	status   int
-	body     bytes.Buffer
+	body     *bytes.Buffer
 	tooLarge bool
 }
 

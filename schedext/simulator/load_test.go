@@ -82,7 +82,7 @@ func TestBadInputLeavesTheStateAsItWas(t *testing.T) {
 
 func TestSnapshotsKeepEverything(t *testing.T) {
 	sim := newSimulator(t, "extenders: [{urlPrefix: 'http://e', filterVerb: f}]",
-		node("a", "")+node("b", "")+pod("x", "4", "nodeName: a")+pod("y", "4", "nodeName: b, priority: 9")+pod("p", "1", "priority: 1")+pod("q", "9", ""))
+		node("a", "")+node("b", "")+pod("x", "4", "nodeName: a")+pod("w", "4", "nodeName: b, priority: 9")+pod("p", "1", "priority: 1")+pod("q", "9", ""))
 	sim.Handle("http://e", replies{"/f": `{"Nodes":{"items":[{"metadata":{"name":"a","labels":{"added":"yes"}}}]},"FailedNodes":{}}`})
 	outcome(t, sim)
 	restored := newSimulator(t, "", node("other", ""))
@@ -97,6 +97,6 @@ func TestTheFirstSnapshotFormatStillOpens(t *testing.T) {
 	require.NoError(t, err)
 	sim := newSimulator(t, "", "")
 	require.NoError(t, sim.Import(bytes.NewReader(file)))
-	assert.Equal(t, []string{"x Preempted", "y Bound", "p Scheduled", "q Unschedulable"}, placements(t, sim))
+	assert.Equal(t, []string{"x Preempted", "w Bound", "p Scheduled", "q Unschedulable"}, placements(t, sim))
 	assert.Contains(t, sim.Pod("default", "p").Annotations[simulator.FilterAnnotation], `"labels":{"added":"yes"}`)
 }

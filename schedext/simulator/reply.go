@@ -185,11 +185,21 @@ func (r replyReader) read(c *Call, reply []byte, offered []*wireNode, namesOnly 
 
 func (r replyReader) readFilter(c *Call, s *jsonscan.Scanner, offered []*wireNode, namesOnly bool) (passed []*wireNode) {
 	var reason string
+	var quoted []byte // the last reason, which most nodes share
 	refusals := func(unresolvable bool) bool {
+		rest := offered
 		return members(s, func(key []byte) {
-			name := r.named(key).name
-			if next := text(s); string(next) != reason {
-				reason = clip(string(next))
+			for len(rest) > 0 && rest[0].name != string(key) {
+				rest = rest[1:]
+			}
+			var name string
+			if len(rest) > 0 {
+				name, rest = rest[0].name, rest[1:]
+			} else {
+				name = r.named(key).name
+			}
+			if !s.Accept(quoted) {
+				quoted = s.Span(func() { reason = clip(string(text(s))) })
 			}
 			if c.Refused == nil {
 				c.Refused = make([]Refusal, 0, max(0, len(offered)-len(passed)-len(c.objects)))
@@ -264,9 +274,23 @@ func (r replyReader) readScores(c *Call, s *jsonscan.Scanner, offered []*wireNod
 			}
 		}
 	}
+	// usual takes an entry as encoding/json writes it, if it has the lowest or the highest score.
+	var guess []byte
+	usual := func(next *wireNode) bool {
+		guess = append(append(append(guess[:0], `{"Host":`...), next.quoted...), `,"Score":0}`...)
+		if score = 0; s.Accept(guess) {
+			return true
+		}
+		score, guess = 10, append(guess[:len(guess)-2], "10}"...)
+		return s.Accept(guess)
+	}
 	c.shape.List = each(s, func() {
-		n, score = nobody, 0
-		members(s, member)
+		if len(at.rest) > 0 && usual(at.rest[0]) {
+			n, at.rest = at.rest[0], at.rest[1:]
+		} else {
+			n, score = nobody, 0
+			members(s, member)
+		}
 		scored, c.Scores = append(scored, n), append(c.Scores, Score{n.name, score})
 	})
 	return scored

@@ -84,9 +84,9 @@ func TestTheCycle(t *testing.T) {
 		"a gate holds":              {two + pod("p", "1", "schedulingGates: [{name: g}]"), "Skipped : it waits for the scheduling gate g"},
 		"another scheduler's pod":   {two + pod("p", "1", "schedulerName: other"), "Skipped : its schedulerName is other"},
 		"priority goes first":       {node("a", "") + pod("x", "3", "") + pod("p", "3", "priority: 1, preemptionPolicy: Never"), "Scheduled a"},
-		"the least harm is done":    {two + pod("x", "4", "nodeName: a, priority: 2") + pod("y", "2", "nodeName: b, priority: 1") + pod("z", "2", "nodeName: b") + pod("p", "2", "priority: 3"), "Scheduled b: after preempting default/z["},
+		"the least harm is done":    {two + pod("x", "4", "nodeName: a, priority: 2") + pod("w", "2", "nodeName: b, priority: 1") + pod("z", "2", "nodeName: b") + pod("p", "2", "priority: 3"), "Scheduled b: after preempting default/z["},
 		"a class gives priority":    {node("a", "") + "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: hi}, value: 5}\n" + pod("x", "4", "nodeName: a") + pod("p", "1", "priorityClassName: hi"), "after preempting"},
-		"freed room is used":        {node("a", "") + pod("x", "4", "nodeName: a") + pod("y", "1", "priority: 1") + pod("p", "1", "priority: 2, preemptionPolicy: Never"), "Scheduled a"},
+		"freed room is used":        {node("a", "") + pod("x", "4", "nodeName: a") + pod("w", "1", "priority: 1") + pod("p", "1", "priority: 2, preemptionPolicy: Never"), "Scheduled a"},
 		"an absurd request":         {two + pod("p", "9Ei", ""), "2 Insufficient cpu"},
 		"what is not modelled":      {two + pod("p", "1", "priorityClassName: lost, topologySpreadConstraints: [{}]"), "[not modelled: topologySpreadConstraints the PriorityClass lost was not given"},
 	} {
@@ -99,7 +99,7 @@ func TestTheCycle(t *testing.T) {
 
 func TestExtenders(t *testing.T) {
 	const names, onlyB = "nodeCacheCapable: true, filterVerb: f", `{"nodenames":["b"],"failedNodes":{"a":"no"}}`
-	full := pod("x", "4", "nodeName: a") + pod("y", "4", "nodeName: b")
+	full := pod("x", "4", "nodeName: a") + pod("w", "4", "nodeName: b")
 	for name, c := range map[string]struct {
 		entry, objects string
 		replies        replies
