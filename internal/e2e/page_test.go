@@ -137,7 +137,7 @@ func TestThePageInChromium(t *testing.T) {
 	b.edit("#add-node", "apiVersion: v1\nkind: Node", many.String()+"---\napiVersion: v1\nkind: ConfigMap")
 	b.sees("#status", "5,000 nodes")
 	b.edit("#add-pod", "shop/web", "shop/legacy")
-	b.sees("#detail", "2,500 of 4,999 nodes passed")
+	b.sees("#detail", "1 refused: Insufficient cpu", "2,500 of 4,998 nodes passed")
 	b.shoot("large")
 	b.do(chromedp.SendKeys(chromedp.CSS("#node-search"), "n-4994"))
 	b.sees("#nodes", "n-4994")

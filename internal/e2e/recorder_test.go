@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -82,17 +84,20 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 	c := tc.Start(t, "simulator")
 	var refusals atomic.Int64
 	handler, err := schedext.NewHandler(schedext.Routes{
-		Filters: map[string]schedext.Filter{"predicates/always_true": schedext.PredicateFunc(func(pod *v1.Pod, _ *v1.Node) schedext.Verdict {
-			if pod.Name == "restless" {
-				return schedext.Verdict{Reason: fmt.Sprint("refusal ", refusals.Add(1))}
-			}
-			return schedext.Verdict{}
-		})},
+		Filters:      map[string]schedext.Filter{"predicates/always_true": schedext.Filters{}},
 		Prioritizers: map[string]schedext.Prioritizer{"priorities/zero_score": schedext.Prioritizers{}},
 		Preemptors:   map[string]schedext.Preemptor{"preemption": schedext.Preemptors{}},
 	}, schedext.HandlerOptions{Prefix: "/scheduler"})
 	require.NoError(t, err)
-	extender := httptest.NewServer(handler)
+	extender := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"name":"restless"`)) {
+			// The scheduler ignores this field here, so only a write by the recorder makes it try again.
+			_, _ = fmt.Fprintf(w, `{"NodeNames":["%d"]}`, refusals.Add(1))
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
 	defer extender.Close()
 	prefix := extender.URL + "/scheduler"
 	config := fmt.Appendf(nil, exampleConfig, prefix)
@@ -136,15 +141,22 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 			assert.Contains(collect, annotations[simulator.FilterAnnotation], prefix)
 		})
 	})
-	t.Run("an extender that never answers alike gets three writes, however often the pod is tried", func(t *testing.T) {
-		writes := func() float64 { return metric(t, url, `kubemoor_recorder_annotations_total{result="ok"}`) }
-		restless, before := archtest.Pod("restless", "app"), writes()
+	t.Run("its writes start no loop, even with an extender that never answers alike", func(t *testing.T) {
+		c.DeletePods(t, metav1.NamespaceDefault)
+		restless := archtest.Pod("restless", "app")
 		c.AddPods(t, restless)
-		tc.Poll(t, func() bool {
-			c.Kubectl(t, "", "label", "--overwrite", "pod", "restless", fmt.Sprint("poke=", time.Now().Unix()))
-			return refusals.Load() >= 2*8
-		})
-		assert.InDelta(t, 2, writes()-before, 1)
+		// Writes keep their order, so when a later pod is annotated the earlier one has had its turn.
+		pass := func(i int) string {
+			marker := archtest.Pod(fmt.Sprint("marker-", i), "app")
+			c.AddPods(t, marker)
+			tc.Poll(t, func() bool { return len(c.Pod(t, marker).Annotations) > 0 })
+			return fmt.Sprint(refusals.Load(), c.Pod(t, restless).Annotations)
+		}
+		for i := range 4 {
+			pass(i)
+		}
+		assert.Greater(t, refusals.Load(), int64(2), "a write makes the scheduler try again")
+		assert.Equal(t, pass(4), pass(5))
 	})
 	t.Run("scheduling goes on without the right to annotate", func(t *testing.T) {
 		c.Kubectl(t, "", "delete", "clusterrolebinding", "kubemoor-recorder")

@@ -89,10 +89,7 @@ func Eventually(t testing.TB, check func(c *assert.CollectT)) {
 func Poll(t testing.TB, done func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Timeout)
-	for range time.Tick(50 * time.Millisecond) {
-		if done() {
-			return
-		}
+	for ticks := time.Tick(50 * time.Millisecond); !done(); <-ticks {
 		require.True(t, time.Now().Before(deadline), "the condition was never met")
 	}
 }

@@ -90,7 +90,7 @@ func (p *pod) barred(n *v1.Node) string {
 	}
 	for i := range n.Spec.Taints {
 		if taint := &n.Spec.Taints[i]; keepsOff(taint) && !tolerates(p.given, taint) {
-			return "node(s) had untolerated taint {" + taint.Key + ": " + taint.Value + "}"
+			return "node(s) had untolerated taint(s)"
 		}
 	}
 	if matches, _ := p.affinity.Match(n); !matches { // a term that cannot be parsed matches nothing

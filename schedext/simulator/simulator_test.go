@@ -77,7 +77,7 @@ func TestTheCycle(t *testing.T) {
 	two := node("a", "") + node("b", "")
 	for name, c := range map[string]struct{ objects, want string }{
 		"the emptier node wins":     {two + pod("x", "1", "nodeName: a") + pod("p", "1", ""), "Scheduled b: the best of 2"},
-		"reasons are counted":       {two + node("c", taint("NoExecute")) + node("d", "unschedulable: true") + pod("p", "5", ""), "Unschedulable : 0/4 nodes are available: 1 node(s) had untolerated taint {k: v}, 1 node(s) were unschedulable, 2 Insufficient cpu."},
+		"reasons are counted":       {two + node("c", taint("NoExecute")) + node("d", "unschedulable: true") + pod("p", "5", ""), "Unschedulable : 0/4 nodes are available: 1 node(s) had untolerated taint(s), 1 node(s) were unschedulable, 2 Insufficient cpu."},
 		"a toleration opens a node": {node("a", taint("NoSchedule")) + pod("p", "1", "tolerations: [{operator: Exists}]"), "Scheduled a"},
 		"a soft taint is avoided":   {node("a", taint("PreferNoSchedule")) + node("b", "") + pod("x", "2", "nodeName: b") + pod("p", "1", ""), "Scheduled b"},
 		"preferred affinity counts": {two + pod("x", "2", "nodeName: b") + pod("p", "1", "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: name, operator: In, values: [b]}]}}]}}"), "Scheduled b"},
