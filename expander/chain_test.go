@@ -108,7 +108,7 @@ func preferences() []expander.Expander {
 	prices := new(expandertest.Prices)
 	prices.Set("a", expander.Price{Hourly: 1})
 	prices.Set("b", expander.Price{Hourly: 2})
-	seeded := func() expander.RandomOptions { return expander.RandomOptions{Source: rand.NewPCG(1, 2)} }
+	seeded := func() expander.RandomOptions { return expander.RandomOptions{Rand: rand.NewPCG(1, 2)} }
 	return []expander.Expander{
 		expander.LeastWaste(), expander.MostPods(), expander.LeastNodes(), expander.Random(seeded()),
 		must(expander.Priority(map[int][]string{1: {"a|c"}})), must(expander.Cheapest(prices, expander.CheapestOptions{})),

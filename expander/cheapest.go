@@ -17,6 +17,12 @@ type PriceSource interface {
 	Price(ctx context.Context, option Option) (Price, error)
 }
 
+// PriceFunc makes a plain function a [PriceSource].
+type PriceFunc func(ctx context.Context, option Option) (Price, error)
+
+// Price calls f.
+func (f PriceFunc) Price(ctx context.Context, option Option) (Price, error) { return f(ctx, option) }
+
 // Price is the cost of one node.
 type Price struct {
 	// Hourly is in any one currency.

@@ -11,17 +11,17 @@ import (
 
 // RandomOptions configure the steps that draw lots.
 type RandomOptions struct {
-	// Source makes draws repeatable. The step locks around it, so give each step its own.
-	Source rand.Source
+	// Rand makes draws repeatable. The step locks around it, so give each step its own.
+	Rand rand.Source
 }
 
 // uniform returns a function for numbers in [0, 1).
 func (o RandomOptions) uniform() func() float64 {
-	if o.Source == nil {
+	if o.Rand == nil {
 		return rand.Float64
 	}
 	var mu sync.Mutex
-	random := rand.New(o.Source)
+	random := rand.New(o.Rand)
 	return func() float64 {
 		mu.Lock()
 		defer mu.Unlock()

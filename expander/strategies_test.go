@@ -47,7 +47,7 @@ func TestTheAutoscalersOwnStrategies(t *testing.T) {
 }
 
 func TestDrawsMatchTheWeights(t *testing.T) {
-	seeded := expander.RandomOptions{Source: rand.NewPCG(1, 2)}
+	seeded := expander.RandomOptions{Rand: rand.NewPCG(1, 2)}
 	tiers := must(expander.Tiers([]expander.Tier{{{Match: "^spot-a", Weight: 3}, {Match: "^spot-b", Weight: 1}}, {{Match: "^on", Weight: 1}}}, seeded))
 	for name, c := range map[string]struct {
 		step expander.Step

@@ -45,7 +45,7 @@ func newLoop(t require.TestingT, c nanny.KubernetesClient, e nanny.ResourceEstim
 
 func TestTheFakeKeepsTheContract(t *testing.T) {
 	c := new(nannytest.Cluster)
-	h := nannytest.Harness{Client: c, Resizer: c, SetNodes: c.SetNodes, SetTemplate: c.SetTemplate, AddPod: c.AddPod}
+	h := nannytest.ClientHarness{Client: c, Resizer: c, SetNodes: c.SetNodes, SetTemplate: c.SetTemplate, AddPod: c.AddPod}
 	nannytest.TestKubernetesClient(t, h)
 	nannytest.TestPodResizer(t, h)
 }

@@ -16,6 +16,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
 )
 
 // ClientOptions mirror an entry of "extenders" in a KubeSchedulerConfiguration.
@@ -233,7 +235,10 @@ func call[Args, Result any](ctx context.Context, c *Client, verb string, args Ar
 		return err
 	}
 	// The scheduler reads one value, and ignores whatever follows it.
-	if err := json.NewDecoder(bytes.NewReader(body)).Decode(result); err != nil {
+	s := jsonscan.New(body)
+	if value := s.Span(s.Skip); s.Err() != nil {
+		return fmt.Errorf("the extender's reply to %s is unreadable: %w", verb, s.Err())
+	} else if err := jsonscan.Decode(value, maxRequestObjects, result); err != nil {
 		return fmt.Errorf("the extender's reply to %s is unreadable: %w", verb, err)
 	}
 	return nil

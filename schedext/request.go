@@ -2,7 +2,6 @@ package schedext
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -107,7 +106,7 @@ func (s *requestScanner) decodeNodes() error {
 		return fmt.Errorf("the request holds more than %d JSON objects", maxRequestObjects)
 	}
 	for i, raw := range s.raw {
-		if err := json.Unmarshal(raw, s.nodes[i]); err != nil {
+		if err := jsonscan.Decode(raw, maxRequestObjects, s.nodes[i]); err != nil {
 			return fmt.Errorf("reading node %.300q: %w", s.names[i], err)
 		}
 	}

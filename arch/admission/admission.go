@@ -1,7 +1,7 @@
 // Package admission is a mutating webhook that turns an [arch.Decision] into node
 // affinity, which the default scheduler and node autoscalers all see.
 //
-//	webhook, _ := admission.New(decider, admission.Options{Cluster: clientset})
+//	webhook, _ := admission.New(decider, admission.Options{Clientset: clientset})
 //	go webhook.Start(ctx)
 //	mux.Handle("/mutate", webhook)
 //
@@ -51,9 +51,9 @@ const (
 
 // Options configure a [Webhook]. The zero value works without a cluster.
 type Options struct {
-	// Cluster lets the webhook gate pods, record events and see namespaces' labels.
+	// Clientset lets the webhook gate pods, record events and see namespaces' labels.
 	// It needs to list, watch and patch pods, list and watch namespaces, and create events.
-	Cluster kubernetes.Interface
+	Clientset kubernetes.Interface
 	// SkipNamespaces are left alone, as kube-system always is. List the webhook's own.
 	SkipNamespaces []string
 	// DryRun reports in warnings and the log, and changes no new pod.
@@ -89,7 +89,7 @@ func New(decider *arch.Decider, opts Options) (*Webhook, error) {
 		opts.OnOutcome = func(Outcome) {}
 	}
 	w := &Webhook{decider: decider.WithPatience(cmp.Or(opts.Patience, time.Second)), opts: opts, bodies: httpbody.NewReader(maxReviewBytes)}
-	if opts.Cluster != nil {
+	if opts.Clientset != nil {
 		w.controller = newController(w)
 	}
 	return w, nil

@@ -135,7 +135,7 @@ func TestWhatIsNoReviewIsRefused(t *testing.T) {
 const slowPod = `{"metadata":{"name":"slow","namespace":"shop","uid":"u"},"spec":{"schedulingGates":[{"name":"other"}],"containers":[{"image":"arm"}]}}`
 
 func TestWithoutARunningControllerItNeverGates(t *testing.T) {
-	for _, opts := range []admission.Options{{}, {Cluster: fake.NewClientset()}} {
+	for _, opts := range []admission.Options{{}, {Clientset: fake.NewClientset()}} {
 		synctest.Test(t, func(t *testing.T) {
 			webhook, images := newWebhook(t, opts)
 			images.Stall()
@@ -163,7 +163,7 @@ func TestAGateIsLifted(t *testing.T) {
 				cluster.PrependReactor("patch", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
 					return c.forbidAffinity && bytes.Contains(a.(clienttesting.PatchAction).GetPatch(), []byte("affinity")), nil, errors.New("policy")
 				})
-				webhook, images := newWebhook(t, admission.Options{Cluster: cluster})
+				webhook, images := newWebhook(t, admission.Options{Clientset: cluster})
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
 				go func() { assert.NoError(t, webhook.Start(ctx)) }()

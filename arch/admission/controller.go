@@ -38,9 +38,9 @@ type controller struct {
 }
 
 func newController(w *Webhook) *controller {
-	c, core := &controller{Webhook: w}, w.opts.Cluster.CoreV1()
+	c, core := &controller{Webhook: w}, w.opts.Clientset.CoreV1()
 	c.pods = watch.New(core.Pods(""), &v1.Pod{}, watch.Source[*v1.Pod]{
-		Clientset: w.opts.Cluster, FieldSelector: unbound,
+		Clientset: w.opts.Clientset, FieldSelector: unbound,
 		Trim: func(pod *v1.Pod) *v1.Pod {
 			pod.ManagedFields, pod.Status = nil, v1.PodStatus{}
 			return pod
@@ -48,7 +48,7 @@ func newController(w *Webhook) *controller {
 		OnChange: func(pod *v1.Pod) { c.queue.Add(pod.Namespace + "/" + pod.Name) },
 	})
 	c.namespaces = watch.New(core.Namespaces(), &v1.Namespace{}, watch.Source[*v1.Namespace]{
-		Clientset: w.opts.Cluster, LabelSelector: IgnoreLabel + "=true",
+		Clientset: w.opts.Clientset, LabelSelector: IgnoreLabel + "=true",
 	})
 	return c
 }
@@ -112,7 +112,7 @@ func (c *controller) finish(ctx context.Context, pod *v1.Pod) error {
 	defer cancel()
 	gated := gateIndex(&pod.Spec) >= 0
 	if c.exempt(pod) || c.opts.DryRun || pod.DeletionTimestamp != nil {
-		return patchPod(ctx, c.opts.Cluster, pod, ungatePatch(&pod.Spec))
+		return patchPod(ctx, c.opts.Clientset, pod, ungatePatch(&pod.Spec))
 	}
 	overdue := time.Since(pod.CreationTimestamp.Time) >= c.opts.GateTimeout
 	decision, pending := c.decider.Decide(ctx, pod)
@@ -120,10 +120,10 @@ func (c *controller) finish(ctx context.Context, pod *v1.Pod) error {
 		return pending
 	}
 	if gated {
-		err := patchPod(ctx, c.opts.Cluster, pod, append(affinityPatch(&pod.Spec, decision, true), ungatePatch(&pod.Spec)...))
+		err := patchPod(ctx, c.opts.Clientset, pod, append(affinityPatch(&pod.Spec, decision, true), ungatePatch(&pod.Spec)...))
 		if overdue && err != nil && !apierrors.IsConflict(err) {
 			// A policy may forbid the affinity. The deadline holds all the same.
-			pending, err = err, patchPod(ctx, c.opts.Cluster, pod, ungatePatch(&pod.Spec))
+			pending, err = err, patchPod(ctx, c.opts.Clientset, pod, ungatePatch(&pod.Spec))
 		}
 		if err != nil {
 			return err
@@ -142,7 +142,7 @@ func (c *controller) finish(ctx context.Context, pod *v1.Pod) error {
 
 // record names the event after the pod and the reason, so that replicas and retries make one.
 func (c *controller) record(ctx context.Context, pod *v1.Pod, reason, message string) error {
-	return events.Record(ctx, c.opts.Cluster, events.Event{
+	return events.Record(ctx, c.opts.Clientset, events.Event{
 		About: v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		From:  "kubemoor-webhook", Type: v1.EventTypeWarning, Reason: reason, Message: oneLine(message), Once: true,
 	})

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/internal/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/manifest"
 )
 
@@ -94,7 +95,7 @@ func reshape[T any](value any, into *T) bool {
 		return false
 	}
 	data, err := json.Marshal(value)
-	return err == nil && json.Unmarshal(data, into) == nil
+	return err == nil && jsonscan.Decode(data, len(data), into) == nil
 }
 
 // imageOf reads a reference, or the {registry, repository, tag} of a chart's values.

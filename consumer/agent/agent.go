@@ -14,8 +14,8 @@ import (
 type Options struct {
 	// MaxMillicores defaults to 256 cores.
 	MaxMillicores int64
-	// MaxMemory, in bytes, defaults to 1 TiB.
-	MaxMemory int64
+	// MaxBytes of memory defaults to 1 TiB.
+	MaxBytes int64
 	// MaxDuration defaults to a week.
 	MaxDuration time.Duration
 	// MaxRequests defaults to 256.
@@ -53,10 +53,10 @@ func New(opts Options) (*Agent, error) {
 	if IsWorker() { // otherwise each worker could start workers
 		return nil, errors.New("this process is a worker: call agent.Work if agent.IsWorker")
 	}
-	if opts.MaxMillicores < 0 || opts.MaxMemory < 0 || opts.MaxDuration < 0 || opts.MaxRequests < 0 {
+	if opts.MaxMillicores < 0 || opts.MaxBytes < 0 || opts.MaxDuration < 0 || opts.MaxRequests < 0 {
 		return nil, errors.New("a cap cannot be negative")
 	}
-	if opts.MaxMillicores > 1<<30 || opts.MaxMemory > 1<<50 {
+	if opts.MaxMillicores > 1<<30 || opts.MaxBytes > 1<<50 {
 		return nil, errors.New("a cap cannot be above a million cores or 1 PiB")
 	}
 	executable, err := os.Executable()
@@ -64,7 +64,7 @@ func New(opts Options) (*Agent, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // only a label in replies
-	opts.MaxMillicores, opts.MaxMemory = cmp.Or(opts.MaxMillicores, 256_000), cmp.Or(opts.MaxMemory, 1<<40)
+	opts.MaxMillicores, opts.MaxBytes = cmp.Or(opts.MaxMillicores, 256_000), cmp.Or(opts.MaxBytes, 1<<40)
 	opts.MaxDuration, opts.MaxRequests = cmp.Or(opts.MaxDuration, 7*24*time.Hour), cmp.Or(opts.MaxRequests, 256)
 	opts.Name, opts.Logger = cmp.Or(opts.Name, host), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	return &Agent{

@@ -122,8 +122,8 @@ func (a *Agent) admit(next request, old *request) error {
 		return refuse(http.StatusTooManyRequests, "%d requests are running, which is the cap", a.opts.MaxRequests)
 	case totals[kindCPU] > a.opts.MaxMillicores:
 		return refuse(http.StatusBadRequest, "cpu would total %d millicores, past the cap of %d", totals[kindCPU], a.opts.MaxMillicores)
-	case totals[kindMemory] > a.opts.MaxMemory:
-		return refuse(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxMemory))
+	case totals[kindMemory] > a.opts.MaxBytes:
+		return refuse(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxBytes))
 	}
 	grows := next.kind != kindMetric && (old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount)
 	if !grows || a.opts.AllowOOM {

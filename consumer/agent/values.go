@@ -140,7 +140,7 @@ func (v *values) read(r *request, caps Options) error {
 		v.amount(names[0], 1, names[1], resource.Milli, caps.MaxMillicores, &r.amount)
 	case kindMemory:
 		names = []string{"megabytes", "memory"}
-		v.amount(names[0], mebibyte, names[1], 0, caps.MaxMemory, &r.amount)
+		v.amount(names[0], mebibyte, names[1], 0, caps.MaxBytes, &r.amount)
 	case kindMetric:
 		names = []string{"metric", "delta"}
 		v.name("metric", metricPattern, &r.metric)

@@ -21,8 +21,8 @@ import (
 
 const maxReply = 4 << 20
 
-// AgentOptions configure [Agents].
-type AgentOptions struct {
+// AgentsOptions configure [Agents].
+type AgentsOptions struct {
 	// Token is the one that the agents require, if any.
 	Token string
 	// Transport is for [NewDirectAgents]. The default uses no HTTP proxy.
@@ -37,7 +37,7 @@ type Agents struct {
 }
 
 // NewDirectAgents reaches agents at their own addresses, as a program inside the cluster can.
-func NewDirectAgents(opts AgentOptions) *Agents {
+func NewDirectAgents(opts AgentsOptions) *Agents {
 	// A Service chooses a pod for each connection, so none is kept.
 	return &Agents{cmp.Or[http.RoundTripper](opts.Transport, &http.Transport{DisableKeepAlives: true}), opts.Token, func(at consumer.Endpoint) *url.URL {
 		return &url.URL{Scheme: "http", Host: at.Address}
@@ -45,7 +45,7 @@ func NewDirectAgents(opts AgentOptions) *Agents {
 }
 
 // NewProxyAgents reaches agents through the API server. It needs create on pods/proxy and services/proxy.
-func NewProxyAgents(config *rest.Config, namespace string, opts AgentOptions) (*Agents, error) {
+func NewProxyAgents(config *rest.Config, namespace string, opts AgentsOptions) (*Agents, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 // Package kube is consumer's adapter for a real cluster.
 //
 //	cluster, err := kube.NewCluster(clientset, "default", "registry.example/kubemoor/consumer", kube.ClusterOptions{})
-//	agents, err := kube.NewProxyAgents(config, "default", kube.AgentOptions{})
+//	agents, err := kube.NewProxyAgents(config, "default", kube.AgentsOptions{})
 //	c, err := consumer.New(cluster, agents, consumer.Options{})
 package kube
 

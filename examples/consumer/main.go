@@ -88,8 +88,8 @@ func (o *options) complete() error {
 	if cpu.CmpInt64(1e6) > 0 || memory.CmpInt64(1<<50) > 0 {
 		return fmt.Errorf("--max-cpu is at most 1M, and --max-memory 1Pi")
 	}
-	o.agent.MaxMillicores, o.agent.MaxMemory = cpu.MilliValue(), memory.Value()
-	if min(o.agent.MaxMillicores, o.agent.MaxMemory, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests)) <= 0 {
+	o.agent.MaxMillicores, o.agent.MaxBytes = cpu.MilliValue(), memory.Value()
+	if min(o.agent.MaxMillicores, o.agent.MaxBytes, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests)) <= 0 {
 		return fmt.Errorf("--max-cpu, --max-memory, --max-duration and --max-requests must be above 0")
 	}
 	o.agent.Name, o.agent.Token = os.Getenv("POD_NAME"), strings.TrimSpace(os.Getenv("CONSUMER_TOKEN"))

@@ -67,7 +67,7 @@ func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *metrics.R
 		return nil, nil, err
 	}
 	if f.opts.Logger = env.Log; f.seed != 0 {
-		f.opts.Source = rand.NewPCG(f.seed, 0)
+		f.opts.Rand = rand.NewPCG(f.seed, 0)
 	}
 	if p, err = policy.Load(ctx, f.path, f.opts); err != nil {
 		done()

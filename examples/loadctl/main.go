@@ -63,7 +63,7 @@ func (t *target) shape() (consumer.Kind, consumer.Spread, error) {
 
 // with connects, calls do, and removes what that left.
 func (t *target) with(ctx context.Context, env cli.Env, do func(scenario.Target) error) error {
-	opts := kube.AgentOptions{Token: os.Getenv("CONSUMER_TOKEN")}
+	opts := kube.AgentsOptions{Token: os.Getenv("CONSUMER_TOKEN")}
 	switch {
 	case t.image == "":
 		return cli.BadInputf("--image is required")

@@ -1,81 +1,93 @@
-// Command quickstart runs a registry and the extender on loopback, and prints where
-// some pods can go, and why. It needs no cluster.
+// Command quickstart tells kubemoor's whole story on loopback, with no cluster: load
+// rises, replicas go Pending, the expander buys nodes, the extender places the pods,
+// and the nanny resizes an add-on. It uses only public packages.
 package main
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"net/http/httptest"
+	"os"
+	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/pflag"
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/arch/archext"
-	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/arch/registry"
 	"github.com/kubemoor/kubemoor/arch/registry/registrytest"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/schedext"
 )
 
+// group is a node group, with a made-up hourly price.
+type group struct {
+	id, platform string
+	cores        int64
+	hourly       float64
+}
+
+var groups = []group{
+	{"intel", "linux/amd64", 4, 0.20},
+	{"intel-large", "linux/amd64", 16, 0.84},
+	{"graviton", "linux/arm64", 4, 0.16},
+}
+
+var images = map[string][]string{
+	"shop/web:1":     {"linux/amd64", "linux/arm64"},
+	"shop/billing:1": {"linux/amd64"},
+}
+
 func main() {
-	cli.Command{Name: "quickstart", Help: "Usage: quickstart", Setup: func(*pflag.FlagSet) cli.Run {
-		return func(ctx context.Context, env cli.Env) error { return run(ctx, env.Stdout) }
-	}}.Main()
+	flags := pflag.NewFlagSet("quickstart", pflag.ExitOnError)
+	flags.Usage = func() {
+		fmt.Println("Usage: quickstart [--version]\n\nTells kubemoor's story in a simulated cluster. Example:\n  quickstart")
+	}
+	version := flags.Bool("version", false, "print the version and exit")
+	flags.String("log-format", "text", "has no effect, since nothing is logged")
+	_ = flags.Parse(os.Args[1:]) // exits on an error
+	if info, ok := debug.ReadBuildInfo(); *version && ok {
+		fmt.Println("kubemoor quickstart", info.Main.Version)
+	} else if flags.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "quickstart takes no arguments")
+		os.Exit(2)
+	} else if err := run(context.Background(), os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "quickstart:", err)
+		os.Exit(1)
+	}
 }
 
 func run(ctx context.Context, out io.Writer) error {
 	reg := registrytest.Start(registrytest.Options{Bearer: true})
 	defer reg.Close()
-	for name, platforms := range map[string][]string{
-		"shop/web:1": {"linux/amd64", "linux/arm64"}, "shop/legacy:1": {"linux/amd64"}, "shop/encoder:1": {"linux/arm64"},
-	} {
+	for name, platforms := range images {
 		if _, err := reg.Push(ctx, name, platforms...); err != nil {
 			return err
 		}
 	}
-	resolver, err := registry.New(registry.Options{Insecure: []string{reg.Host}})
+	client, err := registry.New(registry.Options{Insecure: []string{reg.Host}})
 	if err != nil {
 		return err
 	}
-	decider, err := arch.NewDecider(resolver, arch.DeciderOptions{Prefer: []string{"arm64"}})
+	defer client.Close()
+	// Pods name their images without the registry's address.
+	cache, err := arch.NewCache(arch.ResolverFunc(func(ctx context.Context, r arch.Request) (arch.Resolution, error) {
+		r.Image = reg.Image(r.Image)
+		return client.Resolve(ctx, r)
+	}), arch.CacheOptions{})
 	if err != nil {
 		return err
 	}
-	handler, err := schedext.NewHandler(archext.New(decider).Routes(), schedext.HandlerOptions{})
+	defer cache.Close()
+
+	var timeline strings.Builder
+	mixed, err := tell(ctx, cache, groups, &timeline)
 	if err != nil {
 		return err
 	}
-	server := httptest.NewServer(handler)
-	defer server.Close()
-	scheduler, err := schedext.NewClient(server.URL, schedext.ClientOptions{FilterVerb: "predicates/arch", PrioritizeVerb: "priorities/arch"})
+	amd64Only, err := tell(ctx, cache, groups[:2], new(strings.Builder))
 	if err != nil {
 		return err
 	}
-	nodes := []*v1.Node{archtest.Node("intel", "linux/amd64"), archtest.Node("graviton", "linux/arm64")}
-	for _, pod := range []*v1.Pod{
-		archtest.Pod("web", reg.Image("shop/web:1")),
-		archtest.Pod("billing", reg.Image("shop/web:1"), reg.Image("shop/legacy:1")),
-		archtest.Pod("clash", reg.Image("shop/encoder:1"), reg.Image("shop/legacy:1")),
-	} {
-		verdicts, err := scheduler.Filter(ctx, pod, nodes)
-		if err != nil {
-			return err
-		}
-		scores, err := scheduler.Prioritize(ctx, pod, nodes)
-		if err != nil {
-			return err
-		}
-		_, _ = fmt.Fprintln(out, "pod", pod.Name)
-		for i, node := range nodes {
-			if verdicts[i].Passed() {
-				_, _ = fmt.Fprintf(out, "  %-9s yes, score %d\n", node.Name, scores[i])
-			} else {
-				_, _ = fmt.Fprintf(out, "  %-9s no: %s\n", node.Name, verdicts[i].Reason)
-			}
-		}
-	}
-	return nil
+	_, err = fmt.Fprintf(out, "%s\nHourly cost at the sample prices: $%.2f, against $%.2f with amd64 only (%.0f%% less).\n",
+		&timeline, mixed, amd64Only, 100*(1-mixed/amd64Only))
+	return err
 }

@@ -82,10 +82,10 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 	if service.TLS, err = o.server.TLS.Config(env.Log); err != nil {
 		return err
 	}
-	if o.webhook.Cluster, err = kubeclient.Connect(*o.kubeconfig, env.Log); err != nil {
+	if o.webhook.Clientset, err = kubeclient.Connect(*o.kubeconfig, env.Log); err != nil {
 		return err
 	}
-	resolver, done, err := o.images.Resolver(o.webhook.Cluster, env.Log, registry)
+	resolver, done, err := o.images.Resolver(o.webhook.Clientset, env.Log, registry)
 	if err != nil {
 		return err
 	}
@@ -104,10 +104,10 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 	}
 	service.Handler, service.Tasks, service.Checks = webhook, []serve.Task{webhook.Start}, []func() error{webhook.Ready}
 
-	if o.webhook.Cluster == nil {
+	if o.webhook.Clientset == nil {
 		env.Log.Info("no cluster: gates, events, pull secrets, namespace labels and the self-made certificate are off")
 	} else if service.TLS == nil {
-		keeper, err := autocert.New(o.webhook.Cluster, o.cert)
+		keeper, err := autocert.New(o.webhook.Clientset, o.cert)
 		if err != nil {
 			return cli.BadInput(err)
 		}

@@ -10,8 +10,10 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/internal/quantity"
 )
 
 // The field numbers of expander.proto.
@@ -79,7 +81,7 @@ func (req *request) read(chunks [][]byte) error {
 		return err
 	}
 	for i, option := range req.options {
-		if data, node := r.templates[option.ID], new(v1.Node); len(data) > 0 && req.decode("the template of "+option.ID, data, node.Unmarshal) == nil {
+		if data, node := r.templates[option.ID], new(v1.Node); len(data) > 0 && req.decode("the template of "+option.ID, data, node) == nil {
 			req.options[i].Node = node
 		}
 	}
@@ -153,7 +155,7 @@ func (r *reader) appendPod(list []*knownPod, end int) ([]*knownPod, error) {
 		req, own := r.request, bytes.Clone(data)
 		known = &knownPod{own, expander.LazyPod(func() (*v1.Pod, error) {
 			pod := new(v1.Pod)
-			if err := req.decode("a pod", own, pod.Unmarshal); err != nil {
+			if err := req.decode("a pod", own, pod); err != nil {
 				return nil, err
 			}
 			return pod, nil
@@ -182,16 +184,41 @@ func (r *reader) template(end int) error {
 	return err
 }
 
-func (req *request) decode(what string, data []byte, unmarshal func([]byte) error) error {
+// message is a pod or a node.
+type message interface {
+	Unmarshal([]byte) error
+	Reset()
+}
+
+func (req *request) decode(what string, data []byte, into message) error {
 	err := errors.New("it would take too much memory")
 	if size := footprint(data, 0); size <= maxDecodedBytes/32 && req.decoded.Add(int64(size+len(data))) <= maxDecodedBytes {
-		err = unmarshal(data)
+		err = unmarshal(data, into)
 	}
 	if err != nil {
 		err = fmt.Errorf("%.200s cannot be decoded: %w", what, err)
 		req.unreadable.CompareAndSwap(nil, &err)
 	}
 	return err
+}
+
+// unmarshal refuses a runaway quantity, which is a string in field 1 of its message.
+func unmarshal(data []byte, into message) error {
+	var spoiled []byte
+	for rest, found := data, true; found; {
+		_, rest, found = bytes.Cut(rest, []byte{1<<3 | byte(protowire.BytesType)})
+		if text, n := protowire.ConsumeBytes(rest); n > 0 && quantity.Runaway(text) {
+			if spoiled == nil {
+				spoiled = bytes.Clone(data)
+			}
+			spoiled[len(data)-len(rest)+n-len(text)] = '!'
+		}
+	}
+	if spoiled != nil && errors.Is(into.Unmarshal(spoiled), resource.ErrFormatWrong) {
+		return quantity.ErrRunaway
+	}
+	into.Reset()
+	return into.Unmarshal(data)
 }
 
 // footprint estimates the size in memory of a pod or node, in which two bytes can

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,4 +151,15 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestARunawayQuantityIsRefused(t *testing.T) {
+	pod := expandertest.Pods(1, "123456789m", "1")[0]
+	pod.Name = "123e456789"
+	data, err := pod.Marshal()
+	require.NoError(t, err)
+	require.NoError(t, unmarshal(data, pod), "a name may look like one")
+	assert.Equal(t, "123e456789", pod.Name)
+	assert.Len(t, pod.Spec.Containers, 1)
+	assert.ErrorContains(t, unmarshal([]byte(strings.Replace(string(data), "123456789m", "1e-9999999", 1)), pod), "exponent")
 }

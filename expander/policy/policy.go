@@ -36,8 +36,8 @@ type Options struct {
 	Resolver arch.RegistryResolver
 	// OnUnknown is for arch steps that do not set onUnknown.
 	OnUnknown arch.UnknownPolicy
-	// Source makes draws repeatable.
-	Source rand.Source
+	// Rand makes draws repeatable.
+	Rand rand.Source
 	// Now replaces the clock.
 	Now    func() time.Time
 	Logger *slog.Logger

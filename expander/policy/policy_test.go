@@ -44,7 +44,7 @@ func write(t testing.TB, dir, text, prices string) string {
 }
 
 func load(t testing.TB, text string) (*policy.Policy, error) {
-	return policy.Load(t.Context(), write(t, t.TempDir(), text, "a,2\nb,3\nc,1"), policy.Options{Resolver: new(archtest.Resolver), Source: rand.NewPCG(1, 1)})
+	return policy.Load(t.Context(), write(t, t.TempDir(), text, "a,2\nb,3\nc,1"), policy.Options{Resolver: new(archtest.Resolver), Rand: rand.NewPCG(1, 1)})
 }
 
 func choice(t *testing.T, p *policy.Policy) string {

@@ -111,10 +111,10 @@ func (b builder) step(ctx context.Context, item yamlfile.Node) (expander.Step, e
 }
 
 func (b builder) random() expander.RandomOptions {
-	if b.opts.Source == nil {
+	if b.opts.Rand == nil {
 		return expander.RandomOptions{}
 	}
-	return expander.RandomOptions{Source: rand.NewPCG(b.opts.Source.Uint64(), b.opts.Source.Uint64())}
+	return expander.RandomOptions{Rand: rand.NewPCG(b.opts.Rand.Uint64(), b.opts.Rand.Uint64())}
 }
 
 func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {

@@ -45,7 +45,7 @@ func newLoaded(t *testing.T, c *tc.Cluster) *loaded {
 	var err error
 	l.cluster, err = kube.NewCluster(tc.Clientset(t, l.kubeconfig), loadNamespace, consumerImage, kube.ClusterOptions{})
 	require.NoError(t, err)
-	l.agents, err = kube.NewProxyAgents(tc.RESTConfig(t, l.kubeconfig), loadNamespace, kube.AgentOptions{})
+	l.agents, err = kube.NewProxyAgents(tc.RESTConfig(t, l.kubeconfig), loadNamespace, kube.AgentsOptions{})
 	require.NoError(t, err)
 	return l
 }

@@ -127,7 +127,7 @@ func TestNanny(t *testing.T) {
 	}
 	run("the client keeps the contract", func(t *testing.T) {
 		client := kube.NewKubernetesClient(system, addOn, "", addOn, n.Client)
-		h := nannytest.Harness{
+		h := nannytest.ClientHarness{
 			Client: client, Resizer: client, SetNodes: func(count uint64) { n.setNodes(t, int(count)) },
 			SetTemplate: func(r *v1.ResourceRequirements) { n.setTemplate(t, r) }, AddPod: func(name string) { n.addPod(t, name) },
 		}

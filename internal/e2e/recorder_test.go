@@ -92,7 +92,7 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 	extender := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"name":"restless"`)) {
-			// The scheduler ignores this field here, so only a write by the recorder makes it try again.
+			// The scheduler ignores this field here, so only the recorder sees a difference.
 			_, _ = fmt.Fprintf(w, `{"NodeNames":["%d"]}`, refusals.Add(1))
 			return
 		}
@@ -150,13 +150,16 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 			marker := archtest.Pod(fmt.Sprint("marker-", i), "app")
 			c.AddPods(t, marker)
 			tc.Poll(t, func() bool { return len(c.Pod(t, marker).Annotations) > 0 })
-			return fmt.Sprint(refusals.Load(), c.Pod(t, restless).Annotations)
+			return c.Pod(t, restless).ResourceVersion
 		}
 		for i := range 4 {
 			pass(i)
 		}
-		assert.Greater(t, refusals.Load(), int64(2), "a write makes the scheduler try again")
-		assert.Equal(t, pass(4), pass(5))
+		version, tries := pass(4), refusals.Load()
+		for i := 5; i < 8; i++ { // each new pod makes the scheduler try again
+			assert.Equal(t, version, pass(i), "the recorder is still writing")
+		}
+		assert.Greater(t, refusals.Load(), tries)
 	})
 	t.Run("scheduling goes on without the right to annotate", func(t *testing.T) {
 		c.Kubectl(t, "", "delete", "clusterrolebinding", "kubemoor-recorder")

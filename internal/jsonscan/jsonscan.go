@@ -24,32 +24,12 @@ type Scanner struct {
 	depth   int
 	objects int
 	err     error
+	// onScalar, if set, is told of each string or number that is skipped as a value.
+	onScalar func(start, end int)
 }
 
 // New starts at the beginning of data.
 func New(data []byte) *Scanner { return &Scanner{data: data} }
-
-// Decode is json.Unmarshal behind a limit on objects. "{}" takes two bytes to send
-// and up to a kilobyte to hold, so a size limit alone does not bound memory.
-func Decode[T any](data []byte, maxObjects int, into *T) error {
-	if err := Check(data, maxObjects); err != nil {
-		return err
-	}
-	return json.Unmarshal(data, into)
-}
-
-// Check is the part of [Decode] that comes before decoding.
-func Check(data []byte, maxObjects int) error {
-	s := New(data)
-	s.Skip()
-	if err := s.Finish(); err != nil {
-		return err
-	}
-	if s.objects > maxObjects {
-		return fmt.Errorf("it holds more than %d JSON objects", maxObjects)
-	}
-	return nil
-}
 
 // Accept consumes the value if it comes next, without checking it: it must be a
 // valid string, object, array or null. An empty one is never next.
@@ -153,9 +133,11 @@ func (s *Scanner) Text() []byte {
 
 // Skip consumes and checks one value.
 func (s *Scanner) Skip() {
-	switch s.Peek() {
+	first := s.Peek()
+	switch start := s.pos; first {
 	case '"':
 		s.skipString()
+		s.passed(start)
 	case '{':
 		for more := s.open('{', '}'); more; more = s.next('}') {
 			s.Peek()
@@ -175,6 +157,13 @@ func (s *Scanner) Skip() {
 		s.literal("null")
 	default:
 		s.number()
+		s.passed(start)
+	}
+}
+
+func (s *Scanner) passed(start int) {
+	if s.onScalar != nil && s.err == nil {
+		s.onScalar(start, s.pos)
 	}
 }
 

@@ -2,8 +2,6 @@
 package layout
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -32,9 +30,6 @@ func list(t *testing.T, args ...string) []string {
 
 func TestRootsStayLight(t *testing.T) {
 	for _, root := range roots {
-		if _, err := os.Stat(filepath.Join(tc.Root(), root)); err != nil {
-			continue
-		}
 		for _, path := range list(t, "-f", `{{join .Imports " "}}`, "./"+root) {
 			first, _, _ := strings.Cut(path, "/")
 			allowed := !strings.Contains(first, ".") || slices.ContainsFunc(light, func(p string) bool { return strings.HasPrefix(path, p) })

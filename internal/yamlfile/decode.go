@@ -52,7 +52,7 @@ func AsJSON(text []byte) ([]byte, error) {
 
 // DecodeStrict decodes JSON, and refuses an unknown field by its path.
 func DecodeStrict[T any](data []byte, into *T) error {
-	if err := jsonscan.Check(data, maxObjects); err != nil {
+	if err := jsonscan.Check[T](data, maxObjects); err != nil {
 		return err
 	}
 	unknown, err := strictjson.UnmarshalStrict(data, into)

@@ -11,8 +11,8 @@ import (
 	"github.com/kubemoor/kubemoor/nanny"
 )
 
-// Harness lets a contract suite arrange what is behind a client.
-type Harness struct {
+// ClientHarness lets a contract suite arrange what is behind a client.
+type ClientHarness struct {
 	Client nanny.KubernetesClient
 	// SetNodes makes the cluster that large.
 	SetNodes func(nodes uint64)
@@ -24,7 +24,7 @@ type Harness struct {
 }
 
 // TestKubernetesClient checks h.Client.
-func TestKubernetesClient(t *testing.T, h Harness) {
+func TestKubernetesClient(t *testing.T, h ClientHarness) {
 	read := func(t *testing.T) string {
 		r, err := h.Client.ContainerResources(t.Context())
 		require.NoError(t, err)
@@ -61,7 +61,7 @@ func TestKubernetesClient(t *testing.T, h Harness) {
 }
 
 // TestPodResizer checks h.Resizer, for a workload that has no pods yet.
-func TestPodResizer(t *testing.T, h Harness) {
+func TestPodResizer(t *testing.T, h ClientHarness) {
 	h.SetTemplate(Resources("cpu=1 memory=1Gi", "cpu=1 memory=1Gi"))
 	h.AddPod("first")
 	only := func() nanny.Pod {

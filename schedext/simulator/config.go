@@ -13,7 +13,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	componentconfig "k8s.io/component-base/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubemoor/kubemoor/internal/textfile"
 	"github.com/kubemoor/kubemoor/internal/yamlfile"
@@ -147,5 +146,5 @@ func FormatConfig(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error
 		}
 		shown.Extenders = append(shown.Extenders, entry)
 	}
-	return yaml.Marshal(shown)
+	return yamlfile.FromJSON(encode(shown))
 }

@@ -53,7 +53,7 @@ type savedReply struct {
 // Export writes the configuration, the cluster and the results as a versioned JSON file.
 func (s *Simulator) Export(w io.Writer) error {
 	data := s.encodeSnapshot()
-	if err := jsonscan.Check(data, maxSnapshotParts); err != nil || len(data) > maxSnapshotBytes {
+	if err := jsonscan.Check[struct{}](data, maxSnapshotParts); err != nil || len(data) > maxSnapshotBytes {
 		return fmt.Errorf("the state is larger than the %d MiB or %d objects that can be imported", maxSnapshotBytes>>20, maxSnapshotParts)
 	}
 	_, err := w.Write(data)

@@ -16,7 +16,7 @@ function call(c, winner) {
   let note = offered;
   if (c.verb === 'filter') {
     note = `${passed.length.toLocaleString('en')} of ${offered} passed`;
-    parts.push(refusals(c.refused), passed.length > 0 && chips(passed));
+    parts.push(refusals(c.refused), passed.length > 0 && el('div.refusal.passed', el('b', `${passed.length.toLocaleString('en')} passed`), chips(passed)));
   } else if (c.verb === 'prioritize') {
     note = `${offered}, weight ${c.weight}`;
     const scores = (c.scores ?? []).toSorted((a, b) => b.score - a.score || (b.node === winner) - (a.node === winner));

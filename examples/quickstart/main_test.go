@@ -1,0 +1,24 @@
+package main
+
+import (
+	"go/build"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheStory(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), &out))
+	// Mixed: 2 intel and 5 graviton. amd64 only: 27 replicas on 7 intel.
+	assert.Regexp(t, `(?s)23 replicas.*19 Pending.*buys 5 × graviton.*19 placed on graviton.*160Mi.*`+
+		`not graviton: .*shop/billing:1.*buys 1 × intel .*170Mi.*\$1\.20, against \$1\.40`, out.String())
+}
+
+func TestItUsesOnlyPublicPackages(t *testing.T) {
+	pkg, err := build.ImportDir(".", 0)
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Join(pkg.Imports, " "), "/internal/")
+}
