@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -113,13 +114,25 @@ func (s *requestScanner) decodeNodes() error {
 	return nil
 }
 
+type nameScratch struct {
+	text []byte
+	ends []int
+}
+
+var nameScratches = sync.Pool{New: func() any { return new(nameScratch) }}
+
 func (s *requestScanner) nodeNames() []string {
 	if s.Null() {
 		return nil
 	}
 	// One string backs all of the names.
-	var text []byte
-	var ends []int
+	scratch := nameScratches.Get().(*nameScratch)
+	text, ends := scratch.text[:0], scratch.ends[:0]
+	defer func() {
+		if scratch.text, scratch.ends = text, ends; cap(text) <= 4<<20 {
+			nameScratches.Put(scratch)
+		}
+	}()
 	s.Array(func() {
 		if len(ends) == maxNodes {
 			s.Fail(errTooManyNodes)

@@ -7,6 +7,7 @@ package archext
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -80,16 +81,17 @@ func (p *Plugin) Preempt(ctx context.Context, pod *v1.Pod, candidates []schedext
 
 // byPlatform asks once for each of the few platforms that a cluster has.
 func byPlatform[T schedext.Verdict | int64](nodes []*v1.Node, ask func(arch.Platform) T) []T {
-	known := map[arch.Platform]T{}
+	var known []arch.Platform
+	var replies []T
 	answers := make([]T, len(nodes))
 	for i, node := range nodes {
 		platform := arch.NodePlatform(node.Labels)
-		answer, ok := known[platform]
-		if !ok {
-			answer = ask(platform)
-			known[platform] = answer
+		at := slices.Index(known, platform)
+		if at < 0 {
+			known, replies = known[:min(len(known), 15)], replies[:min(len(known), 15)] // so that made-up labels cannot slow the search
+			at, known, replies = len(known), append(known, platform), append(replies, ask(platform))
 		}
-		answers[i] = answer
+		answers[i] = replies[at]
 	}
 	return answers
 }

@@ -185,23 +185,28 @@ func BenchmarkSimulator(b *testing.B) {
 	config.LeaderElection.LeaderElect = new(false)
 	text, err := simulator.FormatConfig(config)
 	require.NoError(b, err)
+	alone := config.DeepCopy()
+	alone.Extenders = nil
 	const pods = 1000
 	for _, count := range []int{500, 5000} {
 		p.AddNodes(b, all[added:count]...)
 		added = count
 		b.Run(fmt.Sprint("nodes=", count), func(b *testing.B) {
 			for b.Loop() {
+				p.timeScheduling(b, kubeconfig, config, pods/4) // the API server is still settling
 				direct := p.timeScheduling(b, kubeconfig, config, pods)
 				recorder, _, routed := startRecorder(b, p.Cluster, text)
 				recorded := p.timeScheduling(b, kubeconfig, routed, pods)
 				recorder.Kill()
-				sim, err := simulator.New(config, simulator.Options{})
-				require.NoError(b, err)
-				require.NoError(b, errors.Join(sim.AddNodes(all[:count]...), sim.AddPods(p.workload(pods)...)))
-				overHTTP := timeSimulation(b, sim)
-				sim, err = simulator.New(config, simulator.Options{})
-				require.NoError(b, err)
-				require.NoError(b, errors.Join(sim.AddNodes(all[:count]...), sim.AddPods(p.workload(pods)...)))
+				direct = (direct + p.timeScheduling(b, kubeconfig, config, pods)) / 2
+				newSimulator := func(config *schedulerv1.KubeSchedulerConfiguration) *simulator.Simulator {
+					sim, err := simulator.New(config, simulator.Options{})
+					require.NoError(b, err)
+					require.NoError(b, errors.Join(sim.AddNodes(all[:count]...), sim.AddPods(p.workload(pods)...)))
+					return sim
+				}
+				b.ReportMetric(p.timeScheduling(b, kubeconfig, alone, pods).Seconds()/timeSimulation(b, newSimulator(alone)).Seconds(), "x-without-extender")
+				overHTTP, sim := timeSimulation(b, newSimulator(config)), newSimulator(config)
 				sim.Handle(config.Extenders[0].URLPrefix, p.inProcessExtender(b, sim))
 				inProcess := timeSimulation(b, sim)
 				b.ReportMetric(direct.Seconds(), "real-s")

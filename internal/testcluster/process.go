@@ -121,7 +121,7 @@ func Run(t testing.TB, path string, args ...string) *Process {
 		log := p.Log()
 		assert.NotContains(t, log, "WARNING: DATA RACE")
 		if t.Failed() {
-			t.Logf("%s said:\n%s", filepath.Base(path), log[max(0, len(log)-1500):])
+			t.Logf("%s said:\n%s", filepath.Base(path), log[max(0, len(log)-1000):])
 		}
 	})
 	return p

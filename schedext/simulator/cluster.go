@@ -78,6 +78,7 @@ func (c *cluster) add(b batch) error {
 		}
 		taken[pods[i].key()] = true
 	}
+	pack(nodes)
 	for _, n := range nodes {
 		c.reader.known[n.name] = &n.wireNode
 	}

@@ -95,13 +95,18 @@ func (c *cycle) run() error {
 // feasible runs the scheduler's own filters until it has a sample, going on from where the last pod stopped.
 func (c *cycle) feasible() []*wireNode {
 	want := c.profile.sample(len(c.nodes))
+	choosy := c.pod.given.Spec.Affinity != nil || len(c.pod.given.Spec.NodeSelector) > 0
 	found, looked := make([]*wireNode, 0, want), 0
 	for at := c.next % len(c.nodes); looked < len(c.nodes) && len(found) < want; looked++ {
 		n := c.nodes[at]
 		if at++; at == len(c.nodes) {
 			at = 0
 		}
-		if reason := c.pod.barred(n.given); reason != "" {
+		var reason string
+		if choosy || !n.open {
+			reason = c.pod.barred(n.given)
+		}
+		if reason != "" {
 			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, true})
 		} else if reason := short(&c.pod.requests, &n.used, &n.size, c.extended); reason != "" {
 			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, false})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -17,7 +18,9 @@ import (
 
 type node struct {
 	wireNode
-	given      *v1.Node
+	given *v1.Node
+	// open is set for a node that is neither tainted nor cordoned.
+	open       bool
 	size, used usage
 	pods       []*pod
 
@@ -37,9 +40,34 @@ func newNode(given *v1.Node) (*node, error) {
 	}
 	// An informer, and so the scheduler, has neither.
 	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
-	n := &node{given: given, size: usageOf(given.Status.Allocatable)}
+	n := &node{given: given, size: usageOf(given.Status.Allocatable), open: len(given.Spec.Taints) == 0 && !given.Spec.Unschedulable}
 	n.wireNode = wireNode{name: given.Name, quoted: encode(given.Name), json: encode(given), node: n}
 	return n, nil
+}
+
+// pack puts side by side what every cycle reads of every node. With thousands, waiting for memory is most of a run.
+func pack(nodes []*node) {
+	var quoted, names []byte
+	for _, n := range nodes {
+		quoted, names = append(quoted, n.quoted...), append(names, n.name...)
+	}
+	allNames, slab, shared := string(names), make([]v1.Node, len(nodes)), map[string]string{}
+	share := func(text string) string {
+		if _, ok := shared[text]; !ok {
+			shared[text] = strings.Clone(text)
+		}
+		return shared[text]
+	}
+	for i, n := range nodes {
+		n.quoted, quoted = quoted[:len(n.quoted):len(n.quoted)], quoted[len(n.quoted):]
+		n.name, allNames = allNames[:len(n.name)], allNames[len(n.name):]
+		slab[i] = *n.given
+		slab[i].Name, slab[i].Labels = n.name, make(map[string]string, len(n.given.Labels))
+		for key, value := range n.given.Labels {
+			slab[i].Labels[share(key)] = share(value)
+		}
+		n.given = &slab[i]
+	}
 }
 
 type pod struct {

@@ -98,6 +98,9 @@ func (r *Recorder) overview() overview {
 		o.Warnings = append(o.Warnings, "without a cluster, nodes and winners are not known, and no pod is annotated")
 		return o
 	}
+	if err := r.Ready(); err != nil {
+		o.Warnings = append(o.Warnings, err.Error())
+	}
 	used := map[string]usage{}
 	for _, pod := range r.pods.List() {
 		if node := pod.Spec.NodeName; node != "" && !finished(pod) {

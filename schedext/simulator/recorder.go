@@ -222,6 +222,14 @@ func (r *Recorder) Start(ctx context.Context) error {
 	return nil
 }
 
+// Ready is nil once the cluster's nodes and pods are known. Calls are passed on before that too.
+func (r *Recorder) Ready() error {
+	if r.clientset != nil && (!r.nodes.Synced() || !r.pods.Synced()) {
+		return errors.New("the cluster's nodes and pods have not been listed yet")
+	}
+	return nil
+}
+
 // Results has one for each pod that an extender was asked about, the oldest first.
 func (r *Recorder) Results() []Result {
 	r.mu.Lock()

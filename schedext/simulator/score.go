@@ -40,7 +40,7 @@ func (c *cycle) ownScores(nodes []*wireNode) error {
 		if n.liked, n.taints = 0, 0; len(terms) > 0 {
 			n.liked = preferred.Score(n.given)
 		}
-		for i := range n.given.Spec.Taints {
+		for i := 0; !n.open && i < len(n.given.Spec.Taints); i++ {
 			if taint := &n.given.Spec.Taints[i]; !keepsOff(taint) && !tolerates(c.pod.given, taint) {
 				n.taints++
 			}

@@ -108,7 +108,10 @@ func (s *Simulator) Nodes(ctx context.Context, names []string) ([]*v1.Node, erro
 	nodes, rest := make([]*v1.Node, len(names)), s.nodes
 	for i, name := range names {
 		// Names mostly come in the cluster's order, which saves a look-up.
-		if len(rest) > 0 && rest[0].name == name {
+		for len(rest) > 0 && rest[0].name != name {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 {
 			nodes[i], rest = rest[0].given, rest[1:]
 		} else if n := s.node(name); n != nil {
 			nodes[i] = n.given

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/archext"
 	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/internal/certs"
 	"github.com/kubemoor/kubemoor/internal/testnodes"
@@ -286,16 +288,24 @@ func TestBadConfigurations(t *testing.T) {
 }
 
 func BenchmarkSchedule(b *testing.B) {
+	images := new(archtest.Resolver)
+	images.Set("both", "linux/amd64", "linux/arm64")
+	images.Set("amd", "linux/amd64")
+	decider, err := arch.NewDecider(images, arch.DeciderOptions{Prefer: []string{"arm64"}})
+	require.NoError(b, err)
 	for _, size := range [][2]int{{1000, 500}, {2000, 500}, {1000, 5000}} {
 		b.Run(fmt.Sprintf("pods=%d/nodes=%d", size[0], size[1]), func(b *testing.B) {
 			nodes := testnodes.Mixed(size[1])
 			for b.Loop() {
 				b.StopTimer()
-				sim := newSimulator(b, fmt.Sprintf(passThrough, true), "")
-				sim.Handle("http://e", evens(b, sim))
+				sim := newSimulator(b, "percentageOfNodesToScore: 100\n"+
+					"extenders: [{urlPrefix: 'http://e', filterVerb: predicates/arch, prioritizeVerb: priorities/arch, weight: 5, nodeCacheCapable: true}]", "")
+				handler, err := schedext.NewHandler(archext.New(decider).Routes(), schedext.HandlerOptions{Nodes: sim})
+				require.NoError(b, err)
+				sim.Handle("http://e", handler)
 				require.NoError(b, sim.AddNodes(nodes...))
 				for i := range size[0] {
-					require.NoError(b, sim.AddPods(testnodes.Pod(fmt.Sprint("pod-", i), "x")))
+					require.NoError(b, sim.AddPods(testnodes.Pod(fmt.Sprint("pod-", i), []string{"both", "amd"}[i%2])))
 				}
 				b.StartTimer()
 				_, r := outcome(b, sim)
