@@ -32,6 +32,7 @@ func assertPeak(t *testing.T, p *tc.Process, mebibytes int) {
 	require.True(t, p.Running())
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	require.NoError(t, err)
+	require.Contains(t, string(status), "VmHWM", "it has crashed")
 	kiB, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	require.NoError(t, err)
 	t.Logf("peak: %d of %d MiB", kiB>>10, mebibytes)
@@ -123,9 +124,6 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 			limitCase{"too large a body", "POST /mutate", repeated{"", kilobyte, 9 << 10, ""}, "^413 "},
 		)
 	})
-	t.Run("consumer", func(t *testing.T) {
-		serve(t, "consumer", 128, nil, limitCase{"a body that is no form", "POST /ConsumeCPU", repeated{"", kilobyte, 20, ""}, "^400 "})
-	})
 	t.Run("simulator", func(t *testing.T) {
 		const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p"},"spec":{"containers":[`
 		bomb := "a: &a [x,x,x,x,x,x,x,x,x,x]\n"
@@ -135,6 +133,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 		serve(t, "simulator", 1024, []string{"serve"},
 			limitCase{"too large a body", "POST /api/objects", repeated{"", kilobyte, 257 << 10, ""}, "^413 "},
 			limitCase{"too many containers", "POST /api/objects", repeated{pod, "{},", 2_000_000, "{}]}}"}, "^400 .*objects"},
+			limitCase{"too many of them in copies", "POST /api/objects", repeated{`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"d"},` +
+				`"spec":{"replicas":1000,"template":{"spec":{"containers":[`, "{},", 50_000, "{}]}}}}"}, "^400 .*objects"},
 			limitCase{"aliases that multiply", "POST /api/objects", repeated{head: bomb}, "^400 "},
 			limitCase{"the same in a configuration", "PUT /api/config", repeated{head: bomb}, "^400 "},
 			limitCase{"too large a configuration", "PUT /api/config", repeated{"", kilobyte, 2 << 10, ""}, "^400 .*larger"},

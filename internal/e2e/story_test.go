@@ -86,9 +86,13 @@ func TestTheWholeStory(t *testing.T) {
 		return
 	}
 	p := newPlacement(t)
-	l, n := newLoaded(t, p.Cluster), newNannied(t, p.Cluster)
+	n := newNannied(t, p.Cluster)
 	p.installWebhook(t).start(t)
 	_, address, kubeconfig := p.startExtender(t)
+	for _, namespace := range []string{system, webhookNamespace, schedulerNamespace} { // these run as processes here, and need no pods
+		p.Kubectl(t, "", "scale", "deployments", "--all", "--replicas=0", "-n", namespace)
+	}
+	l := newLoaded(t, p.Cluster)
 	p.StartScheduler(t, kubeconfig, shippedScheduler(t, address))
 	e := startExpander(t, []string{tc.Binary(t, "expander")}, append(p.registryFlags(), "--config="+filepath.Join(tc.Root(), "examples/expander/deploy/policy.yaml"))...)
 	n.start(t, tc.Binary(t, "nanny"), "--cpu=100m --extra-cpu=10m")

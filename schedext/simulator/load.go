@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -34,7 +35,11 @@ func (s *Simulator) load(objects []manifest.Object, err error) error {
 	var b batch
 	var workloads []manifest.Object
 	owners := manifest.NewOwners(objects)
+	parts := 0
 	for i, o := range objects {
+		if parts += partsOf(o); parts > maxSnapshotParts {
+			return errTooManyParts
+		}
 		switch kind := o.Group() + "/" + o.Kind; {
 		case kind == "/Node":
 			b.nodes, err = appendDecoded(b.nodes, o)
@@ -71,6 +76,16 @@ func (s *Simulator) load(objects []manifest.Object, err error) error {
 	})
 }
 
+var errTooManyParts = fmt.Errorf("the nodes and pods would hold more than %d objects", maxSnapshotParts)
+
+// partsOf is at least the number of objects inside a node or workload. Each may take hundreds of bytes when it is decoded.
+func partsOf(o manifest.Object) int {
+	if o.Kind != "Node" && !o.IsWorkload() {
+		return 0
+	}
+	return bytes.Count(o.JSON, []byte("{"))
+}
+
 func located(o manifest.Object, err error) error {
 	if err != nil {
 		return o.Errorf("%s %q: %w", o.Kind, o.Name(), err)
@@ -90,8 +105,8 @@ type expansion struct {
 	// owned has the live pods by KIND/NAMESPACE/NAME of their workload.
 	owned map[string][]*v1.Pod
 	taken map[string]bool
-	// copied estimates the memory of the pods made so far.
-	copied int
+	// copied and parts estimate the memory of the pods made so far.
+	copied, parts int
 }
 
 const maxCopiedBytes = 512 << 20
@@ -164,6 +179,9 @@ func (e *expansion) expand(o manifest.Object) error {
 	}
 	if e.copied += max(0, missing) * len(o.JSON); len(e.pods)+missing > maxPods || e.copied > maxCopiedBytes {
 		return located(o, fmt.Errorf("there would be more than %d pods, or %d MiB of them", maxPods, maxCopiedBytes>>20))
+	}
+	if e.parts += max(0, missing) * partsOf(o); e.parts > maxSnapshotParts {
+		return located(o, errTooManyParts)
 	}
 	for i, serial := 0, 0; i < missing; serial++ {
 		pod := *template

@@ -32,7 +32,8 @@ type snapshot struct {
 	Notes           []string          `json:"notes,omitempty"`
 	PriorityClasses []json.RawMessage `json:"priorityClasses,omitempty"`
 	Nodes           []json.RawMessage `json:"nodes"`
-	Pods            []savedPod        `json:"pods"`
+	// Pods are savedPods.
+	Pods []json.RawMessage `json:"pods"`
 	// ReturnedNodes are those in extenders' replies, each once.
 	ReturnedNodes []json.RawMessage `json:"returnedNodes,omitempty"`
 }
@@ -83,7 +84,7 @@ func (s *Simulator) encodeSnapshot() []byte {
 			}
 			saved.Replies = append(saved.Replies, reply)
 		}
-		out.Pods = append(out.Pods, saved)
+		out.Pods = append(out.Pods, encode(saved))
 	}
 	return encode(out)
 }
@@ -98,12 +99,17 @@ func (s *Simulator) Import(r io.Reader) error {
 	if data, err = yamlfile.AsJSON(data); err != nil {
 		return err
 	}
-	var head struct{ APIVersion, Kind string }
+	var head struct {
+		APIVersion, Kind string
+		Pods, Nodes      []struct{}
+	}
 	var in snapshot
 	if err := jsonscan.Decode(data, maxSnapshotParts, &head); err != nil {
 		return fmt.Errorf("it is no %s: %w", snapshotKind, err)
 	} else if err := yamlfile.CheckType(head.APIVersion, head.Kind, snapshotKind); err != nil {
 		return err
+	} else if len(head.Pods) > maxPods || len(head.Nodes) > maxNodes {
+		return fmt.Errorf("there are more than %d pods or %d nodes", maxPods, maxNodes)
 	} else if unknown, err := strictjson.UnmarshalStrict(data, &in, strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
 		return cmp.Or(err, errors.Join(unknown...))
 	}
@@ -134,10 +140,31 @@ func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
 	return all, nil
 }
 
+func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
+	all, calls := make([]savedPod, len(list)), 0
+	for i, data := range list {
+		var counts struct{ Result struct{ Calls []struct{} } }
+		_ = json.Unmarshal(data, &counts) // whatever is wrong shows below
+		if calls += len(counts.Result.Calls); calls > 5*maxPods {
+			return nil, fmt.Errorf("the pods have more than %d calls", 5*maxPods)
+		}
+		if unknown, err := strictjson.UnmarshalStrict(data, &all[i], strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
+			return nil, fmt.Errorf("pods[%d]: %w", i, cmp.Or(err, errors.Join(unknown...)))
+		} else if len(all[i].Replies) != len(all[i].Result.Calls) {
+			return nil, fmt.Errorf("pods[%d] must have a reply for each call", i)
+		}
+	}
+	return all, nil
+}
+
 func (in snapshot) restore(historyBytes int64) (cluster, error) {
 	c, b := newCluster(in.Seed, historyBytes), batch{notes: in.Notes}
+	savedPods, err := decodeSaved(in.Pods)
+	if err != nil {
+		return c, err
+	}
 	var pods []json.RawMessage
-	for _, saved := range in.Pods {
+	for _, saved := range savedPods {
 		pods = append(pods, saved.Pod)
 	}
 	var errs [4]error
@@ -152,11 +179,9 @@ func (in snapshot) restore(historyBytes int64) (cluster, error) {
 	for i, data := range in.ReturnedNodes {
 		returned[i].json = data
 	}
-	for i, saved := range in.Pods {
+	for i, saved := range savedPods {
 		p, result := c.pods[i], saved.Result
-		if result.Namespace, result.Name = p.given.Namespace, p.given.Name; len(saved.Replies) != len(result.Calls) {
-			return c, fmt.Errorf("pods[%d] must have a reply for each call", i)
-		}
+		result.Namespace, result.Name = p.given.Namespace, p.given.Name
 		for j, reply := range saved.Replies {
 			result.Calls[j].shape = reply.Shape
 			for _, at := range reply.ReturnedNodes {
