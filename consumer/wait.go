@@ -53,11 +53,12 @@ func describe(pods []Pod) string {
 	var lines []string
 	for _, pod := range pods {
 		line := fmt.Sprintf("%s is not ready", pod.Name)
-		if pod.Ending {
+		switch {
+		case pod.Ending:
 			line = pod.Name + " is ending"
-		} else if pod.Ready {
+		case pod.Ready:
 			line = fmt.Sprintf("%s has the limits cpu=%s memory=%s", pod.Name, pod.Resources.Limits.Cpu(), pod.Resources.Limits.Memory())
-		} else if pod.Waiting != "" {
+		case pod.Waiting != "":
 			line += ": " + pod.Waiting
 		}
 		if pod.Ready {

@@ -20,11 +20,12 @@ type request struct {
 // status holds CPU at its limit, as the kernel would.
 func (p *pod) status() (s consumer.Status) {
 	for _, r := range p.requests {
-		if !time.Now().Before(r.end) {
+		switch {
+		case !time.Now().Before(r.end):
 			delete(p.requests, r.ID)
-		} else if r.Resource == v1.ResourceCPU {
+		case r.Resource == v1.ResourceCPU:
 			s.Requested.Millicores += r.Amount
-		} else {
+		default:
 			s.Requested.Bytes += r.Amount
 		}
 	}

@@ -118,9 +118,9 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 func (o *options) loadEstimator(ctx context.Context, env cli.Env, clientset kubernetes.Interface, onReload func(error)) (*config.Estimator, error) {
 	opts := config.Options{Build: o.build, Logger: env.Log, OnReload: onReload}
 	if o.configMap != "" && clientset != nil {
-		opts.Source, opts.Period = config.ConfigMap(clientset, o.target.Namespace, o.configMap), min(o.loop.Period, 30*time.Second)
+		opts.Source, opts.Period = config.FromConfigMap(clientset, o.target.Namespace, o.configMap), min(o.loop.Period, 30*time.Second)
 	} else if o.configDir != "" && o.configDir != "MISSING" {
-		opts.Source = config.Dir(o.configDir)
+		opts.Source = config.FromDir(o.configDir)
 	}
 	estimator := config.NewEstimator(o.defaults, opts)
 	if _, err := estimator.Reload(ctx); err != nil && !errors.Is(err, config.ErrUnreachable) {

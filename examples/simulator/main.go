@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -112,7 +113,7 @@ func (s *setup) with(ctx context.Context, env cli.Env, use func(*simulator.Simul
 		return err
 	}
 	sim.Handle("http://kubemoor/scheduler", extender)
-	if paths := append(s.files, env.Args...); len(paths) > 0 {
+	if paths := slices.Concat(s.files, env.Args); len(paths) > 0 {
 		if err := sim.LoadPaths(paths, env.Stdin); err != nil {
 			return cli.BadInput(err)
 		}

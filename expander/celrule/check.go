@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/checker"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	v1 "k8s.io/api/core/v1"
@@ -20,14 +20,14 @@ const ordinaryPods = 1000
 // ordinarySizes takes every other list, map or string to have 10 parts.
 type ordinarySizes struct{}
 
-func (ordinarySizes) EstimateSize(element checker.AstNode) *checker.SizeEstimate {
+func (ordinarySizes) EstimateSize(element cost.AstNode) *cost.SizeEstimate {
 	if path := element.Path(); len(path) == 1 && path[0] == "pods" {
-		return &checker.SizeEstimate{Max: ordinaryPods}
+		return &cost.SizeEstimate{Max: ordinaryPods}
 	}
-	return &checker.SizeEstimate{Max: 10}
+	return &cost.SizeEstimate{Max: 10}
 }
 
-func (ordinarySizes) EstimateCallCost(string, string, *checker.AstNode, []checker.AstNode) *checker.CallEstimate {
+func (ordinarySizes) EstimateCallCost(string, string, *cost.AstNode, []cost.AstNode) *cost.CallEstimate {
 	return nil
 }
 

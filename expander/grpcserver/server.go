@@ -122,7 +122,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.health.Shutdown()
 	defer time.AfterFunc(shutdownTimeout, s.grpc.Stop).Stop()
 	s.grpc.GracefulStop()
-	<-failed
+	if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
 	return nil
 }
 

@@ -18,7 +18,7 @@ const head = "apiVersion: nannyconfig/v1alpha1\nkind: NannyConfiguration\n"
 func TestReloading(t *testing.T) {
 	dir := t.TempDir()
 	flags := []config.Setting{{Name: "cpu", Base: new(resource.MustParse("10m")), ExtraPerNode: new(resource.MustParse("1m"))}, {Name: "memory"}}
-	e := config.NewEstimator(flags, config.Options{Source: config.Dir(dir)})
+	e := config.NewEstimator(flags, config.Options{Source: config.FromDir(dir)})
 	_, err := e.ScaleWithNodes(1)
 	require.ErrorContains(t, err, "not been read")
 	estimate := func() string {

@@ -30,8 +30,8 @@ var ErrUnreachable = errors.New("the configuration is unreachable")
 // Source gives the text of a NannyConfiguration, which is empty if there is none.
 type Source func(ctx context.Context) ([]byte, error)
 
-// Dir reads the file in a directory.
-func Dir(dir string) Source {
+// FromDir reads the file in a directory.
+func FromDir(dir string) Source {
 	return func(context.Context) ([]byte, error) {
 		text, err := textfile.ReadFile(filepath.Join(dir, Key), maxBytes)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -41,8 +41,8 @@ func Dir(dir string) Source {
 	}
 }
 
-// ConfigMap reads the key of a ConfigMap.
-func ConfigMap(clientset kubernetes.Interface, namespace, name string) Source {
+// FromConfigMap reads the key of a ConfigMap.
+func FromConfigMap(clientset kubernetes.Interface, namespace, name string) Source {
 	return func(ctx context.Context) ([]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()

@@ -143,7 +143,8 @@ func (r *Recorder) read(x exchange, reader replyReader) {
 	}
 	next.Calls, next.Duration = append(next.Calls, x.call), next.Duration+x.call.Duration
 	r.history.forget(rec.result)
-	rec.result, rec.from = next, append(from, x.extender)
+	from = append(from, x.extender)
+	rec.result, rec.from = next, from
 	r.history.add(next)
 	r.enqueueWrite(rec)
 	r.version.Add(1)
