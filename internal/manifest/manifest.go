@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -233,10 +234,13 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 		}
 	}
 	o := Object{Place: Place{p.file, line}, APIVersion: cmp.Or(head.APIVersion, inherited.APIVersion), Kind: cmp.Or(head.Kind, inherited.Kind), JSON: data}
+	o.Kind = o.canonicalKind()
 	switch {
 	case o.Kind == "" && head.Spec == nil: // such as a chart's values
 	case o.Kind == "":
 		p.failf(line, "the object has no kind")
+	case o.APIVersion != "" && !kindPattern.MatchString(o.Kind):
+		p.failf(line, "%.40q is no kind: one has only ASCII letters, digits and hyphens", o.Kind)
 	case len(data) > maxObjectBytes:
 		p.failf(line, "the %.40s is larger than %d MiB", o.Kind, maxObjectBytes>>20)
 	case len(p.objects) == maxObjects:
@@ -251,6 +255,20 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 		}
 		p.objects = append(p.objects, o)
 	}
+}
+
+var kindPattern = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+
+// canonicalKind forgives the letter case of a built-in kind, which would otherwise be passed over as an unknown one.
+func (o Object) canonicalKind() string {
+	if group := o.Group(); !strings.Contains(group, ".") || group == "scheduling.k8s.io" {
+		for _, kind := range append([]string{"Node", "PriorityClass"}, workloadKinds...) {
+			if strings.EqualFold(kind, o.Kind) {
+				return kind
+			}
+		}
+	}
+	return o.Kind
 }
 
 func itemType(list metav1.TypeMeta) metav1.TypeMeta {

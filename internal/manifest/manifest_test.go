@@ -83,3 +83,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAMisspeltKindIsNotPassedOver(t *testing.T) {
+	objects, err := Read("f", strings.NewReader("apiVersion: apps/v1\nkind: DEPLOYMENT\n---\napiVersion: v1\nkind: Pod.\n"))
+	assert.ErrorContains(t, err, `f:4: "Pod." is no kind`)
+	require.Len(t, objects, 1)
+	assert.Equal(t, "Deployment", objects[0].Kind)
+}

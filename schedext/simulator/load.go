@@ -41,6 +41,8 @@ func (s *Simulator) load(objects []manifest.Object, err error) error {
 			return errTooManyParts
 		}
 		switch kind := o.Group() + "/" + o.Kind; {
+		case partsOf(o) > 0 && o.Name() == "":
+			err = o.Errorf("the %s has no metadata.name", o.Kind)
 		case kind == "/Node":
 			b.nodes, err = appendDecoded(b.nodes, o)
 		case kind == "/Pod":

@@ -63,6 +63,7 @@ func TestBadInputLeavesTheStateAsItWas(t *testing.T) {
 		"---\nkind: Pod\n  bad: indent": "input:5",
 		node("a", ""):                   `already a node named "a"`,
 		pod("p", "1", ""):               `already a pod named "default/p"`,
+		node("", ""):                    "input:4: the Node has no metadata.name",
 		pod("q", "-1", ""):              "is negative",
 		pod("q", "lots", ""):            "input:",
 		workload("Deployment", "w", "replicas: 100000000"): "more than 200000 pods",
