@@ -119,6 +119,12 @@ func TestStepsEndBeforeTheAutoscalerGivesUp(t *testing.T) {
 }
 
 // FuzzRead holds the reader to the protobuf library's, however the bytes are cut up.
+// referenceReads survives the protobuf library's own panic on a map key of the wrong wire type.
+func referenceReads(data []byte, into proto.Message) (ok bool) {
+	defer func() { _ = recover() }()
+	return proto.Unmarshal(data, into) == nil
+}
+
 func FuzzRead(f *testing.F) {
 	for _, format := range []ca.Format{ca.Old, ca.New, ca.Both} {
 		f.Add(format.Encode(sample()), uint8(7))
@@ -130,7 +136,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, chunk uint8) {
 		ours, theirs := new(request), dynamicpb.NewMessage(found.(protoreflect.MessageDescriptor))
 		err := ours.read(slices.Collect(slices.Chunk(data, int(chunk)+1)))
-		if proto.Unmarshal(data, theirs) != nil {
+		if !referenceReads(data, theirs) {
 			return
 		}
 		if err != nil {
