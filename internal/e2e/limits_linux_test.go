@@ -88,8 +88,8 @@ func tryLimits(t *testing.T, client *http.Client, url string, cases []limitCase)
 }
 
 func TestLimitsUnderAMemoryCap(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it sends gigabytes")
+	if !*release {
+		t.Skip("it needs -release")
 	}
 	files := tc.NewTLS(t)
 	client := files.Client()

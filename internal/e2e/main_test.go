@@ -3,9 +3,13 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/kubemoor/kubemoor/internal/testcluster"
 )
+
+// These take another two builds of everything, which is too long for each change.
+var release = flag.Bool("release", false, "also push every image, and try the limits of the binaries as they ship")
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

@@ -41,11 +41,32 @@ func filesIn(t *testing.T, image ocispec.Image) map[string][]byte {
 	}
 }
 
+func examples() (names []string) {
+	mains, _ := filepath.Glob(filepath.Join(tc.Root(), "examples/*/main.go"))
+	for _, path := range mains {
+		names = append(names, filepath.Base(filepath.Dir(path)))
+	}
+	return names
+}
+
+func TestEveryBinaryHasTheCommonFlags(t *testing.T) {
+	tc.Program(t, "kube-apiserver") // with it, the other tests have built most of them
+	for _, program := range examples() {
+		path := tc.Binary(t, program)
+		assert.Contains(t, tc.Output(t, "", path, "--version", "--log-format=json"), "kubemoor "+program)
+		assert.Contains(t, tc.Output(t, "", path, "--help"), "Example")
+		assert.Equal(t, 2, tc.Exec(t, "", path, "--no-such-flag").Status, program)
+	}
+}
+
 func TestImages(t *testing.T) {
 	registry := tc.StartRegistry(t, "", "")
-	pushed := strings.Fields(tc.Output(t, "", "go", "run", "-C", tc.Root(), "./internal/images", "--insecure", "--repository="+registry.Host+"/kubemoor"))
-	mains, _ := filepath.Glob(filepath.Join(tc.Root(), "examples/*/main.go"))
-	require.Len(t, pushed, len(mains))
+	args, want := []string{"run", "-C", tc.Root(), "./internal/images", "--insecure", "--repository=" + registry.Host + "/kubemoor"}, len(examples())
+	if !*release {
+		args, want = append(args, "consumer"), 1
+	}
+	pushed := strings.Fields(tc.Output(t, "", "go", args...))
+	require.Len(t, pushed, want)
 	for _, ref := range pushed {
 		assert.Contains(t, tc.Output(t, "", tc.Binary(t, "archcheck"), "--image="+ref, "--insecure-registry="+registry.Host, "--output=json"), `"status": "ready"`)
 		tag, err := name.NewTag(ref, name.Insecure)
@@ -68,8 +89,6 @@ func TestImages(t *testing.T) {
 				path := filepath.Join(t.TempDir(), program)
 				require.NoError(t, os.WriteFile(path, files[program], 0o700))
 				assert.Contains(t, tc.Output(t, "", path, "--version"), "kubemoor "+program)
-				assert.Contains(t, tc.Output(t, "", path, "--help"), "Example")
-				assert.Equal(t, 2, tc.Exec(t, "", path, "--no-such-flag").Status, program)
 			}
 		}
 	}

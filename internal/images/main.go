@@ -118,7 +118,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 func compile(ctx context.Context, env cli.Env, dir string) error {
 	for _, architecture := range architectures {
 		env.Log.Info("compiling", "architecture", architecture)
-		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s", "-o", filepath.Join(dir, architecture)+string(filepath.Separator))
+		build := exec.CommandContext(ctx, "go", "build", "-race=false", "-trimpath", "-ldflags=-s", "-o", filepath.Join(dir, architecture)+string(filepath.Separator))
 		for _, program := range env.Args {
 			build.Args = append(build.Args, "github.com/kubemoor/kubemoor/examples/"+program)
 		}
