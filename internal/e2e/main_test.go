@@ -9,7 +9,7 @@ import (
 	"github.com/kubemoor/kubemoor/internal/testcluster"
 )
 
-// These take another two builds of everything, which is too long for each change.
-var release = flag.Bool("release", false, "also push every image, and try the limits of the binaries as they ship")
+// These take several more builds of everything, which is too long for each change.
+var release = flag.Bool("release", false, "also build for every platform, and try the limits of the binaries as they ship")
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

@@ -59,6 +59,15 @@ func TestEveryBinaryHasTheCommonFlags(t *testing.T) {
 	}
 }
 
+func TestTheConsumerBuildsOnMacOSAndWindows(t *testing.T) {
+	if !*release {
+		t.Skip("it needs -release")
+	}
+	for _, system := range []string{"darwin", "windows"} {
+		tc.Output(t, "", "env", "CGO_ENABLED=0", "GOOS="+system, "go", "vet", "-C", tc.Root(), "-race=false", "./consumer/agent", "./examples/consumer")
+	}
+}
+
 func TestImages(t *testing.T) {
 	registry := tc.StartRegistry(t, "", "")
 	args, want := []string{"run", "-C", tc.Root(), "./internal/images", "--insecure", "--repository=" + registry.Host + "/kubemoor"}, len(examples())
