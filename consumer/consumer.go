@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 )
 
 // ErrClosed is a call after Close.
@@ -88,7 +90,10 @@ func (c *Consumer) Reserve(ctx context.Context, name string, replicas int, reque
 	if replicas < 1 || len(requests) == 0 {
 		return nil, errors.New("a reservation needs a replica and a request")
 	}
-	return c.Create(ctx, Spec{Name: name, Kind: Deployment, Replicas: replicas, Resources: v1.ResourceRequirements{Requests: requests}})
+	// An extended resource, such as a GPU, can be requested only with an equal limit.
+	limits := maps.Clone(requests)
+	maps.DeleteFunc(limits, func(name v1.ResourceName, _ apiresource.Quantity) bool { return !strings.Contains(string(name), "/") })
+	return c.Create(ctx, Spec{Name: name, Kind: Deployment, Replicas: replicas, Resources: v1.ResourceRequirements{Requests: requests, Limits: limits}})
 }
 
 // ConsumePercentOfNode makes a pod on the node that uses a part of its allocatable

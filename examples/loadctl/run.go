@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -29,6 +30,9 @@ func (f amountFlag) Set(text string) error {
 	q, err := quantity.Parse(text)
 	if err == nil && (q.Sign() < 0 || q.Cmp(*resource.NewScaledQuantity(1<<53, f.scale)) > 0) {
 		return errors.New("it is negative or too large")
+	}
+	if f.scale == 0 && strings.HasSuffix(text, "m") {
+		return errors.New("m is thousandths of a byte; write Mi")
 	}
 	*f.value = q.ScaledValue(f.scale)
 	return err

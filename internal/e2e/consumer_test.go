@@ -138,7 +138,7 @@ func TestConsumer(t *testing.T) {
 		tc.Poll(t, func() bool { return l.Kubectl(t, "", "get", "pods,replicasets", "-n", loadNamespace, "-o=name") == "" })
 	})
 	l.run(t, "a wait that times out says why", func(t *testing.T) {
-		w, err := l.target(t).Consumer.Reserve(t.Context(), "huge", 1, consumer.Amount{Millicores: 64_000}.ResourceList())
+		w, err := l.target(t).Consumer.Reserve(t.Context(), "huge", 1, v1.ResourceList{"cpu": resource.MustParse("64"), "example.com/gpu": resource.MustParse("1")})
 		require.NoError(t, err)
 		tc.Eventually(t, func(c *assert.CollectT) {
 			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

@@ -103,7 +103,10 @@ func TestThePageInChromium(t *testing.T) {
 	b.eval("document.querySelector('.pod').focus()")
 	b.do(chromedp.KeyEvent(kb.ArrowDown))
 	b.sees("#detail", "billing", "On intel-", "2 refused", "shop/legacy:1")
-	b.shoot("sample")
+	b.shoot("refusals")
+	b.do(chromedp.KeyEvent(kb.ArrowUp))
+	b.sees("#detail", "checkout")
+	b.shoot("scores")
 	saved, err := tc.Get(t.Context(), http.DefaultClient, "http://"+address+"/api/snapshot")
 	require.NoError(t, err)
 

@@ -78,6 +78,7 @@ func growOnce(t *testing.T, c *tc.Cluster, e runningExpander, name string) (offe
 
 // TestTheWholeStory is the quickstart's, with the real programs: only the kubelet and Cluster Autoscaler are stood in for.
 func TestTheWholeStory(t *testing.T) {
+	tc.Program(t, "kube-apiserver")
 	tc.Program(t, "docker-registry")
 	for _, name := range []string{"extender", "webhook", "archcheck", "expander", "nanny"} {
 		tc.Binary(t, name)

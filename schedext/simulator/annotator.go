@@ -119,7 +119,8 @@ func (r *Recorder) settled(rec *record, key string, err error) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.enqueueWrite(rec)
-	rec.queuedAt = time.Now().Add(time.Second << rec.failures / 2)
+	if r.enqueueWrite(rec); !rec.queuedAt.IsZero() {
+		rec.queuedAt = time.Now().Add(time.Second << rec.failures / 2)
+	}
 	return false
 }
