@@ -236,9 +236,11 @@ func call[Args, Result any](ctx context.Context, c *Client, verb string, args Ar
 	}
 	// The scheduler reads one value, and ignores whatever follows it.
 	s := jsonscan.New(body)
-	if value := s.Span(s.Skip); s.Err() != nil {
-		return fmt.Errorf("the extender's reply to %s is unreadable: %w", verb, s.Err())
-	} else if err := jsonscan.Decode(value, maxRequestObjects, result); err != nil {
+	value := s.Span(s.Skip)
+	if err = s.Err(); err == nil {
+		err = jsonscan.Decode(value, maxRequestObjects, result)
+	}
+	if err != nil {
 		return fmt.Errorf("the extender's reply to %s is unreadable: %w", verb, err)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package schedext
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"sync"
@@ -54,11 +53,11 @@ func scanRequest(body []byte, detail Detail) (request, error) {
 	var nodeNames []string
 	s.Object(func(key []byte) {
 		switch {
-		case is(key, "Pod"):
+		case jsonscan.Is(key, "Pod"):
 			s.rawPod = s.Span(s.Skip)
-		case is(key, "Nodes"):
+		case jsonscan.Is(key, "Nodes"):
 			s.nodeList()
-		case is(key, "NodeNames"):
+		case jsonscan.Is(key, "NodeNames"):
 			nodeNames = s.nodeNames()
 		default:
 			s.Skip()
@@ -84,8 +83,6 @@ func scanRequest(body []byte, detail Detail) (request, error) {
 	}
 	return s.request, nil
 }
-
-func is(key []byte, name string) bool { return bytes.EqualFold(key, []byte(name)) }
 
 func (s *requestScanner) decodePod() error {
 	if len(s.rawPod) > maxPodBytes {
@@ -137,7 +134,7 @@ func (s *requestScanner) nodeNames() []string {
 		if len(ends) == maxNodes {
 			s.Fail(errTooManyNodes)
 		}
-		text = append(text, s.textOrNull()...)
+		text = append(text, s.TextOrNull()...)
 		ends = append(ends, len(text))
 	})
 	names, all, start := make([]string, len(ends)), string(text), 0
@@ -152,7 +149,7 @@ func (s *requestScanner) nodeList() {
 	if s.whole = !s.Null(); !s.whole {
 		return
 	}
-	s.members("items", func() {
+	s.Member("items", func() {
 		s.nodes, s.raw = nil, nil
 		if !s.Null() {
 			s.Array(s.node)
@@ -171,7 +168,7 @@ func (s *requestScanner) node() {
 	s.slab = s.slab[1:]
 	s.nodes = append(s.nodes, node)
 	s.raw = append(s.raw, s.Span(func() {
-		s.members("metadata", func() { s.metadata(node) })
+		s.Member("metadata", func() { s.metadata(node) })
 	}))
 }
 
@@ -181,11 +178,11 @@ func (s *requestScanner) metadata(node *v1.Node) {
 	}
 	s.Object(func(key []byte) {
 		switch {
-		case is(key, "name"):
+		case jsonscan.Is(key, "name"):
 			if !s.Null() {
 				node.Name = string(s.Text())
 			}
-		case is(key, "labels"):
+		case jsonscan.Is(key, "labels"):
 			s.nodeLabels(node)
 		default:
 			s.Skip()
@@ -206,29 +203,8 @@ func (s *requestScanner) nodeLabels(node *v1.Node) {
 		if s.labels++; s.labels > maxLabels {
 			s.Fail(fmt.Errorf("the request has more than %d labels", maxLabels))
 		}
-		node.Labels[s.intern(key)] = s.intern(s.textOrNull())
+		node.Labels[s.intern(key)] = s.intern(s.TextOrNull())
 	})
-}
-
-// members calls read at each member of an object that has the name, and skips the rest.
-func (s *requestScanner) members(name string, read func()) {
-	if s.Null() {
-		return
-	}
-	s.Object(func(key []byte) {
-		if is(key, name) {
-			read()
-		} else {
-			s.Skip()
-		}
-	})
-}
-
-func (s *requestScanner) textOrNull() []byte {
-	if s.Null() {
-		return nil
-	}
-	return s.Text()
 }
 
 func (s *requestScanner) intern(text []byte) string {

@@ -17,7 +17,7 @@ func repeatsAKey(s *jsonscan.Scanner) (repeats bool) {
 		var keys []string
 		s.Object(func(key []byte) {
 			for _, earlier := range keys {
-				repeats = repeats || is(key, earlier)
+				repeats = repeats || jsonscan.Is(key, earlier)
 			}
 			keys = append(keys, string(key))
 			repeats = repeatsAKey(s) || repeats

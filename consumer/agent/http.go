@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/kubemoor/kubemoor/internal/httpbody"
 )
 
 const maxBody = 16 << 10
@@ -23,10 +25,7 @@ func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	reply, err := a.answer(r)
 	if err != nil {
-		status := http.StatusInternalServerError
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			status = refused.status
-		}
+		status := httpbody.Status(err, http.StatusInternalServerError)
 		if status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
@@ -45,9 +44,9 @@ func (a *Agent) answer(r *http.Request) ([]byte, error) {
 	case path == "/GetCurrentStatus" && (r.Method == http.MethodGet || r.Method == http.MethodPost):
 		return json.Marshal(a.status())
 	case kinds[path] == "" && path != "/Update" && path != "/Stop" && path != "/GetCurrentStatus":
-		return nil, refuse(http.StatusNotFound, "the paths are /ConsumeCPU, /ConsumeMem, /BumpMetric, /Update, /Stop, /GetCurrentStatus and /metrics")
+		return nil, httpbody.Errorf(http.StatusNotFound, "the paths are /ConsumeCPU, /ConsumeMem, /BumpMetric, /Update, /Stop, /GetCurrentStatus and /metrics")
 	case r.Method != http.MethodPost:
-		return nil, refuse(http.StatusBadRequest, "%s needs a POST", path) // resource-consumer's status
+		return nil, httpbody.Errorf(http.StatusBadRequest, "%s needs a POST", path) // resource-consumer's status
 	}
 	form, err := readForm(r)
 	if err != nil {
@@ -97,13 +96,13 @@ func (a *Agent) consume(id string, of kind, form url.Values) ([]byte, error) {
 func readForm(r *http.Request) (url.Values, error) {
 	err := r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the form is larger than %d bytes", maxBody)
+		return nil, httpbody.Errorf(http.StatusRequestEntityTooLarge, "the form is larger than %d bytes", maxBody)
 	} else if err != nil {
-		return nil, refuse(http.StatusBadRequest, "reading the form: %v", err)
+		return nil, httpbody.Errorf(http.StatusBadRequest, "reading the form: %v", err)
 	}
 	// An id in an unread body would make /Stop end everything.
 	if n, _ := r.Body.Read(make([]byte, 1)); n > 0 && len(r.Form) == 0 {
-		return nil, refuse(http.StatusBadRequest, "values go in the query, or in a body of type application/x-www-form-urlencoded")
+		return nil, httpbody.Errorf(http.StatusBadRequest, "values go in the query, or in a body of type application/x-www-form-urlencoded")
 	}
 	return r.Form, nil
 }
@@ -111,7 +110,7 @@ func readForm(r *http.Request) (url.Values, error) {
 func (a *Agent) guard(r *http.Request) error {
 	// The agent has no page, so every origin is another one, even under its own host name.
 	if site := r.Header.Get("Sec-Fetch-Site"); r.Header.Get("Origin") != "" || site != "" && site != "none" {
-		return refuse(http.StatusForbidden, "a web page cannot call the agent")
+		return httpbody.Errorf(http.StatusForbidden, "a web page cannot call the agent")
 	}
 	// The API server's proxy keeps Authorization for itself.
 	token := r.Header.Get("X-Consumer-Token")
@@ -120,7 +119,7 @@ func (a *Agent) guard(r *http.Request) error {
 	}
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(a.opts.Token))
 	if a.opts.Token != "" && subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "the token is missing or wrong; send it as a bearer token or in X-Consumer-Token")
+		return httpbody.Errorf(http.StatusUnauthorized, "the token is missing or wrong; send it as a bearer token or in X-Consumer-Token")
 	}
 	return nil
 }

@@ -2,11 +2,12 @@ package agent
 
 import (
 	"crypto/rand"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubemoor/kubemoor/internal/httpbody"
 )
 
 type kind string
@@ -42,18 +43,6 @@ type request struct {
 	died string
 }
 
-// refusal is an error with its HTTP status.
-type refusal struct {
-	status int
-	reason string
-}
-
-func (r *refusal) Error() string { return r.reason }
-
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
-}
-
 func (a *Agent) find(id string) *request {
 	if i := slices.IndexFunc(a.requests, func(r *request) bool { return r.id == id }); i >= 0 {
 		return a.requests[i]
@@ -73,11 +62,11 @@ func (a *Agent) total(of kind) (sum int64) {
 // put starts a request or, if its id is in use, replaces that one without a gap.
 func (a *Agent) put(next request) (*request, error) {
 	if a.closed {
-		return nil, refuse(http.StatusServiceUnavailable, "the agent is shutting down")
+		return nil, httpbody.Errorf(http.StatusServiceUnavailable, "the agent is shutting down")
 	}
 	r := a.find(next.id)
 	if r != nil && r.kind != next.kind {
-		return nil, refuse(http.StatusConflict, "id %q belongs to a %s request", r.id, r.kind)
+		return nil, httpbody.Errorf(http.StatusConflict, "id %q belongs to a %s request", r.id, r.kind)
 	}
 	if err := a.admit(next, r); err != nil {
 		return nil, err
@@ -88,7 +77,7 @@ func (a *Agent) put(next request) (*request, error) {
 	if next.died = ""; next.worker == nil && next.kind != kindMetric {
 		var err error
 		if next.worker, err = a.startWorker(next.kind); err != nil {
-			return nil, refuse(http.StatusServiceUnavailable, "starting a worker: %v", err)
+			return nil, httpbody.Errorf(http.StatusServiceUnavailable, "starting a worker: %v", err)
 		}
 	}
 	if r == nil {
@@ -119,11 +108,11 @@ func (a *Agent) admit(next request, old *request) error {
 	workers := count[kindCPU] + count[kindMemory]
 	switch {
 	case workers+count[kindMetric] > a.opts.MaxRequests:
-		return refuse(http.StatusTooManyRequests, "%d requests are running, which is the cap", a.opts.MaxRequests)
+		return httpbody.Errorf(http.StatusTooManyRequests, "%d requests are running, which is the cap", a.opts.MaxRequests)
 	case totals[kindCPU] > a.opts.MaxMillicores:
-		return refuse(http.StatusBadRequest, "cpu would total %d millicores, past the cap of %d", totals[kindCPU], a.opts.MaxMillicores)
+		return httpbody.Errorf(http.StatusBadRequest, "cpu would total %d millicores, past the cap of %d", totals[kindCPU], a.opts.MaxMillicores)
 	case totals[kindMemory] > a.opts.MaxBytes:
-		return refuse(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxBytes))
+		return httpbody.Errorf(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxBytes))
 	}
 	grows := next.kind != kindMetric && (old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount)
 	if !grows || a.opts.AllowOOM {
@@ -131,7 +120,7 @@ func (a *Agent) admit(next request, old *request) error {
 	}
 	need := max(totals[kindMemory]+headroom, agentCost+int64(workers)*workerCost)
 	if limit := a.cgroup.memoryLimit(); limit > 0 && need > limit {
-		return refuse(http.StatusBadRequest, "%g megabytes of memory in %d workers need %g, past the memory limit of %g; see --allow-oom",
+		return httpbody.Errorf(http.StatusBadRequest, "%g megabytes of memory in %d workers need %g, past the memory limit of %g; see --allow-oom",
 			mebibytes(totals[kindMemory]), workers, mebibytes(need), mebibytes(limit))
 	}
 	return nil
@@ -183,7 +172,9 @@ func (a *Agent) stop(id string) (stopped int, err error) {
 	return stopped, nil
 }
 
-func errNoSuchID(id string) error { return refuse(http.StatusNotFound, "no request has the id %q", id) }
+func errNoSuchID(id string) error {
+	return httpbody.Errorf(http.StatusNotFound, "no request has the id %q", id)
+}
 
 // reap accounts for a process that has ended, by plan or not.
 func (a *Agent) reap(w *worker, how string, cpu time.Duration) {

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubemoor/kubemoor/internal/httpbody"
 	"github.com/kubemoor/kubemoor/internal/quantity"
 )
 
@@ -32,7 +33,7 @@ type values struct {
 
 func (v *values) fail(format string, args ...any) {
 	if v.err == nil {
-		v.err = refuse(http.StatusBadRequest, format, args...)
+		v.err = httpbody.Errorf(http.StatusBadRequest, format, args...)
 	}
 }
 

@@ -1,7 +1,6 @@
 package prices
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -86,7 +85,7 @@ func eachSpotEntry(text []byte, use func(spotEntry) error) (err error) {
 		list()
 	} else {
 		s.Object(func(name []byte) {
-			if bytes.EqualFold(name, []byte("SpotPriceHistory")) {
+			if jsonscan.Is(name, "SpotPriceHistory") {
 				list()
 			} else {
 				s.Skip()

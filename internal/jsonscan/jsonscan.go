@@ -131,6 +131,33 @@ func (s *Scanner) Text() []byte {
 	return []byte(text)
 }
 
+// TextOrNull is [Scanner.Text], with nil for null.
+func (s *Scanner) TextOrNull() []byte {
+	if s.Null() {
+		return nil
+	}
+	return s.Text()
+}
+
+// Member calls read at each member of an object that has the name, and skips the
+// rest. It reports whether there was an object, and not null.
+func (s *Scanner) Member(name string, read func()) bool {
+	if s.Null() {
+		return false
+	}
+	s.Object(func(key []byte) {
+		if Is(key, name) {
+			read()
+		} else {
+			s.Skip()
+		}
+	})
+	return true
+}
+
+// Is matches a key as encoding/json does, in any letter case.
+func Is(key []byte, name string) bool { return bytes.EqualFold(key, []byte(name)) }
+
 // Skip consumes and checks one value.
 func (s *Scanner) Skip() {
 	first := s.Peek()

@@ -82,8 +82,11 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	r.mu.Unlock()
 
 	// Only this goroutine uses a record's counts.
+	if source == rec.source || result.Node == "" && rec.writes >= maxPendingWrites {
+		return true
+	}
 	fingerprint := result.fingerprint()
-	if fingerprint == rec.written || source == rec.source || result.Node == "" && rec.writes >= maxPendingWrites {
+	if fingerprint == rec.written {
 		return true
 	}
 	var patch struct {

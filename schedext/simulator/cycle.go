@@ -25,7 +25,7 @@ type cycle struct {
 	// extended are the requested resources beside CPU and memory that the scheduler checks.
 	extended []v1.ResourceName
 	result   Result
-	// refused has the extenders' refusals too.
+	// refused has the extenders' refusals; the scheduler's own are in result.
 	refused []Refusal
 	victims []*pod
 }

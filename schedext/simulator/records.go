@@ -85,25 +85,21 @@ func readRequest(c *Call, request []byte) (*v1.Pod, error) {
 				s.Fail(err)
 			}
 		case "nodes":
-			members(s, func(key []byte) {
-				if is(key, "items") {
-					each(s, count)
-				} else {
-					s.Skip()
-				}
+			s.Member("items", func() {
+				each(s, count)
 			})
 		case "nodenames":
 			each(s, count)
 		case "nodenametovictims", "nodenametometavictims":
 			members(s, func([]byte) { count() })
 		case "podname":
-			pod.Name = clip(string(text(s)))
+			pod.Name = clip(string(s.TextOrNull()))
 		case "podnamespace":
-			pod.Namespace = clip(string(text(s)))
+			pod.Namespace = clip(string(s.TextOrNull()))
 		case "poduid":
-			pod.UID = types.UID(clip(string(text(s))))
+			pod.UID = types.UID(clip(string(s.TextOrNull())))
 		case "node":
-			c.Node, c.Offered = clip(string(text(s))), 1
+			c.Node, c.Offered = clip(string(s.TextOrNull())), 1
 		default:
 			s.Skip()
 		}

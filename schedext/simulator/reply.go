@@ -58,15 +58,6 @@ func clip(text string) string {
 	return text
 }
 
-func is(key []byte, name string) bool { return bytes.EqualFold(key, []byte(name)) }
-
-func text(s *jsonscan.Scanner) []byte {
-	if s.Null() {
-		return nil
-	}
-	return s.Text()
-}
-
 // each is Scanner.Array for a list with an entry for each node. It reports whether there was a list.
 func each(s *jsonscan.Scanner, element func()) bool {
 	if s.Null() {
@@ -112,7 +103,7 @@ func (c *cursor) name(s *jsonscan.Scanner) *wireNode {
 	if n := c.next(s, func(n *wireNode) []byte { return n.quoted }); n != nil {
 		return n
 	}
-	return c.named(text(s))
+	return c.named(s.TextOrNull())
 }
 
 func (c *cursor) object(s *jsonscan.Scanner) *wireNode {
@@ -121,17 +112,9 @@ func (c *cursor) object(s *jsonscan.Scanner) *wireNode {
 	}
 	var name []byte
 	data := s.Span(func() {
-		members(s, func(key []byte) {
-			if !is(key, "metadata") {
-				s.Skip()
-				return
-			}
-			members(s, func(key []byte) {
-				if is(key, "name") {
-					name = bytes.Clone(text(s))
-				} else {
-					s.Skip()
-				}
+		s.Member("metadata", func() {
+			s.Member("name", func() {
+				name = bytes.Clone(s.TextOrNull())
 			})
 		})
 	})
@@ -199,7 +182,7 @@ func (r replyReader) readFilter(c *Call, s *jsonscan.Scanner, offered []*wireNod
 				name = r.named(key).name
 			}
 			if !s.Accept(quoted) {
-				quoted = s.Span(func() { reason = clip(string(text(s))) })
+				quoted = s.Span(func() { reason = clip(string(s.TextOrNull())) })
 			}
 			if c.Refused == nil {
 				c.Refused = make([]Refusal, 0, max(0, len(offered)-len(passed)-len(c.objects)))
@@ -211,24 +194,20 @@ func (r replyReader) readFilter(c *Call, s *jsonscan.Scanner, offered []*wireNod
 	}
 	members(s, func(key []byte) {
 		switch at := (cursor{r, offered}); {
-		case is(key, "Nodes"):
-			c.shape.Nodes = members(s, func(key []byte) {
-				if is(key, "items") {
-					c.objects = nil
-					c.shape.List = each(s, func() { c.objects = append(c.objects, at.object(s)) })
-				} else {
-					s.Skip()
-				}
+		case jsonscan.Is(key, "Nodes"):
+			c.shape.Nodes = s.Member("items", func() {
+				c.objects = nil
+				c.shape.List = each(s, func() { c.objects = append(c.objects, at.object(s)) })
 			})
-		case is(key, "NodeNames"):
+		case jsonscan.Is(key, "NodeNames"):
 			passed = make([]*wireNode, 0, len(offered))
 			c.shape.Names = each(s, func() { passed = append(passed, at.name(s)) })
-		case is(key, "FailedNodes"):
+		case jsonscan.Is(key, "FailedNodes"):
 			c.shape.Failed = refusals(false)
-		case is(key, "FailedAndUnresolvableNodes"):
+		case jsonscan.Is(key, "FailedAndUnresolvableNodes"):
 			c.shape.Unresolvable = refusals(true)
-		case is(key, "Error"):
-			c.shape.Error = clip(string(text(s)))
+		case jsonscan.Is(key, "Error"):
+			c.shape.Error = clip(string(s.TextOrNull()))
 		default:
 			s.Skip()
 		}
@@ -263,9 +242,9 @@ func (r replyReader) readScores(c *Call, s *jsonscan.Scanner, offered []*wireNod
 	var score int64
 	member := func(key []byte) {
 		switch {
-		case string(key) == "Host" || is(key, "Host"):
+		case string(key) == "Host" || jsonscan.Is(key, "Host"):
 			n = at.name(s)
-		case string(key) != "Score" && !is(key, "Score"):
+		case string(key) != "Score" && !jsonscan.Is(key, "Score"):
 			s.Skip()
 		case !s.Null():
 			var err error
