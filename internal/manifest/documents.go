@@ -137,10 +137,15 @@ func (p *parser) yamlList(doc chunk) bool {
 			rest = append(rest, c.text...)
 		}
 	})
-	var list metav1.TypeMeta
-	if !startsWord(items.text, "-") || len(rest) > 1<<16 || yaml.Unmarshal(rest, &list) != nil || !strings.HasSuffix(list.Kind, "List") ||
-		len(doc.text) <= maxObjectBytes && anchor.Match(doc.text) { // an alias may point into another item
+	if !startsWord(items.text, "-") || len(rest) > 1<<16 || yamlfile.Check(rest) != nil {
 		return false
+	}
+	var list metav1.TypeMeta
+	if yaml.Unmarshal(rest, &list) != nil || !strings.HasSuffix(list.Kind, "List") {
+		return false
+	}
+	if len(doc.text) <= maxObjectBytes && anchor.Match(doc.text) {
+		return false // an alias may point into another item
 	}
 	items.split(func(line []byte) bool { return startsWord(line, "-") }, func(item chunk) {
 		if !p.stopped() {
@@ -150,7 +155,7 @@ func (p *parser) yamlList(doc chunk) bool {
 	return true
 }
 
-var anchor = regexp.MustCompile(`[:-] &\w`)
+var anchor = regexp.MustCompile(`[\s\[{,]&[\w-]`)
 
 // jsonStream reads one or more JSON values. What is not JSON may be YAML in flow style.
 func (p *parser) jsonStream(doc chunk) {

@@ -24,11 +24,12 @@ type Node struct {
 
 // Parse reads a file of one document.
 func Parse(file string, text []byte) (Node, error) {
-	if err := Check(text); err != nil {
-		return Node{}, fmt.Errorf("%s: %w", file, err)
-	}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		text = bytes.ReplaceAll(text, []byte("\t"), []byte(" ")) // JSON may be indented with tabs
+	}
+	if err := Check(text); err != nil {
+		line, message := Locate(err)
+		return Node{}, fmt.Errorf("%s:%d: %s", file, line, message)
 	}
 	root := Node{file, &yamlv3.Node{Line: 1}}
 	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {

@@ -4,6 +4,7 @@ package yamlfile
 import (
 	"bytes"
 	"errors"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,40 +16,70 @@ import (
 const (
 	// maxValues bounds a document's tree, which takes some 300 bytes a value.
 	maxValues = 1_000_000
-	// maxExpandedBytes bounds what aliases can blow a document up to.
+	// maxExpandedBytes bounds what aliases can add to a document.
 	maxExpandedBytes = 32 << 20
 )
 
-// Check refuses a document that would take far more memory than its size suggests.
+// Check refuses a file that would take far more memory than its size suggests.
 func Check(text []byte) error {
-	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxValues {
+	if count(text, "\n", ",") > maxValues {
 		return errors.New("the document has more than a million lines and commas")
 	}
-	var root yamlv3.Node
-	if !alias.Match(text) || yamlv3.Unmarshal(text, &root) != nil {
-		return nil // the real parser reports bad syntax
+	if count(text, "[", "{", "- ", "? ") > maxValues {
+		return errors.New("the document has more than a million lists, items and mappings")
 	}
-	if expandedSize(&root, map[*yamlv3.Node]int{}) > maxExpandedBytes {
-		return errors.New("the document's aliases expand to more than 32 MiB")
+	if bytes.IndexByte(text, '*') < 0 || bytes.IndexByte(text, '&') < 0 {
+		return nil // no alias can be written without both
 	}
-	return nil
+	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
+	aliases := expansion{anchors: map[*yamlv3.Node]int{}}
+	for {
+		var document yamlv3.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err // what this parser cannot measure, another must not expand
+		}
+		aliases.measure(&document)
+		if aliases.added > maxExpandedBytes {
+			return errors.New("the document's aliases expand to more than 32 MiB")
+		}
+	}
 }
 
-var alias = regexp.MustCompile(`\*\w`)
-
-func expandedSize(n *yamlv3.Node, known map[*yamlv3.Node]int) int {
-	if n.Alias != nil {
-		if size, ok := known[n.Alias]; ok {
-			return size
-		}
-		return maxExpandedBytes + 1 // an alias inside its own anchor
+func count(text []byte, marks ...string) int {
+	total := 0
+	for _, mark := range marks {
+		total += bytes.Count(text, []byte(mark))
 	}
-	size := len(n.Value) + 8
+	return total
+}
+
+// expansion adds up what aliases would add to a tree.
+type expansion struct {
+	anchors map[*yamlv3.Node]int
+	added   int
+}
+
+// measure returns the size of a node with its aliases written out, up to just past the limit.
+func (e *expansion) measure(n *yamlv3.Node) int {
+	const tooLarge, perNode = maxExpandedBytes + 1, 32
+	if n.Alias != nil {
+		size, ok := e.anchors[n.Alias]
+		if !ok {
+			size = tooLarge // an alias inside its own anchor
+		}
+		e.added = min(e.added+size, tooLarge)
+		return size
+	}
+	size := len(n.Value) + perNode
 	for _, child := range n.Content {
-		size = min(size+expandedSize(child, known), maxExpandedBytes+1)
+		size = min(size+e.measure(child), tooLarge)
 	}
 	if n.Anchor != "" {
-		known[n] = size
+		e.anchors[n] = size
 	}
 	return size
 }
