@@ -3,11 +3,9 @@ package arch
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,8 +26,9 @@ type CacheOptions struct {
 	// 10 seconds at most.
 	AlwaysPullTTL time.Duration
 	// FailureTTL is how long a failure is remembered; 30 seconds, and TTL at most.
+	// A request with RetryFor gets another try at an unavailable registry sooner.
 	FailureTTL time.Duration
-	// Timeout ends a look-up; 15 seconds.
+	// Timeout ends a look-up; 15 seconds. Time in the resolver's queue does not count.
 	Timeout time.Duration
 	// Logger is told of failed look-ups.
 	Logger *slog.Logger
@@ -57,30 +56,11 @@ type Cache struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 
-	mu      sync.Mutex
-	entries *simplelru.LRU[cacheKey, entry]
-	flights map[cacheKey]*flight
-	silent  silences
-}
-
-type cacheKey struct {
-	image  string
-	access [sha256.Size]byte
-}
-
-// entry is the outcome of the latest look-up, with the last good answer if that still holds.
-type entry struct {
-	good    Resolution
-	err     error
-	checked time.Time
-}
-
-type flight struct {
-	began time.Time
-	// silentSince is when the image's registry was last heard from, if it was already being waited for.
-	silentSince time.Time
-	done        chan struct{}
-	result      entry
+	mu          sync.Mutex
+	entries     *simplelru.LRU[cacheKey, entry]
+	flights     map[cacheKey]*flight
+	flightBytes int
+	hosts       *simplelru.LRU[string, *host]
 }
 
 // NewCache wraps next. Call Close to end the look-ups that are still running.
@@ -100,7 +80,11 @@ func NewCache(next RegistryResolver, opts CacheOptions) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cache size %d: %w", opts.Size, err)
 	}
-	c := &Cache{next: next, opts: opts, entries: entries, flights: map[cacheKey]*flight{}, silent: silences{}}
+	hosts, err := simplelru.NewLRU(maxHosts, func(_ string, h *host) { h.stopProbing() })
+	if err != nil {
+		return nil, err
+	}
+	c := &Cache{next: next, opts: opts, entries: entries, flights: map[cacheKey]*flight{}, hosts: hosts}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -126,134 +110,49 @@ func (c *Cache) Resolve(ctx context.Context, req Request) (Resolution, error) {
 	if len(req.Image) > maxImageName {
 		return Resolution{}, fmt.Errorf("%w: it is longer than %d bytes", ErrInvalidImage, maxImageName)
 	}
-	old, f, err := c.find(req)
-	switch {
-	case err != nil:
-		return Resolution{}, err
-	case f == nil:
+	old, f := c.find(req)
+	if f == nil {
 		return old.answer()
-	case old.err != nil && old.hasAnswer():
+	}
+	if old.hasAnswer() && old.err != nil {
 		// The registry was in trouble last time: nobody waits to see if it still is.
 		return old.answer()
 	}
-	switch err := f.wait(ctx, req.Patience); {
-	case err == nil:
+	err := f.wait(ctx, req.Patience)
+	if err == nil {
 		return f.result.answer()
-	case old.hasAnswer(), errors.Is(old.err, errTimedOut):
-		// An image that has timed out once does not hold its pods back a second time.
-		return old.answer()
-	default:
-		return Resolution{}, err
 	}
+	if old.hasAnswer() || old.standsIn(req) {
+		return old.answer()
+	}
+	return Resolution{}, c.unfinished(req, f, err)
 }
 
 // find returns what is known and, unless that is fresh, the look-up that renews it.
-func (c *Cache) find(req Request) (entry, *flight, error) {
+func (c *Cache) find(req Request) (entry, *flight) {
 	key := keyOf(req)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, ok := c.entries.Get(key)
-	if ok && c.fresh(old, req) {
-		return old, nil, nil
+	old, known := c.entries.Get(key)
+	if old.retried(req) && old.checked.Before(c.host(req.Image).recovered) {
+		// The failure belongs to an outage that is over.
+		c.entries.Remove(key)
+		old, known = entry{}, false
+	}
+	if known && old.fresh(req, &c.opts) {
+		return old, nil
 	}
 	if f := c.flights[key]; f != nil {
-		return old, f, nil
+		return old, f
 	}
-	if c.ctx.Err() != nil {
-		return old, nil, fmt.Errorf("%w: the cache is closed", ErrUnavailable)
+	h := c.host(req.Image)
+	h.asked = time.Now()
+	if old.retried(req) && old.recent() && !h.takeRetry() {
+		return old, nil
 	}
-	f := &flight{began: time.Now(), silentSince: c.silent.begin(req.Image), done: make(chan struct{})}
-	c.flights[key] = f
-	req.Previous, req.Patience = old.good, 0
-	c.wg.Go(func() { c.lookUp(key, req, f) })
-	return old, f, nil
-}
-
-func (c *Cache) fresh(e entry, req Request) bool {
-	age := time.Since(e.checked)
-	switch {
-	case e.err != nil:
-		return age < c.opts.FailureTTL
-	case strings.Contains(req.Image, "@"):
-		return true
-	case req.AlwaysPull:
-		return age < min(c.opts.AlwaysPullTTL, c.opts.TTL)
+	f, err := c.launch(key, req, h)
+	if err != nil {
+		old.err = err
 	}
-	return age < c.opts.TTL
-}
-
-var errTimedOut = fmt.Errorf("%w: no answer", ErrUnavailable)
-
-func (c *Cache) lookUp(key cacheKey, req Request, f *flight) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.opts.Timeout)
-	defer cancel()
-	res, err := resolve(ctx, c.next, req)
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		res, err = req.Previous, fmt.Errorf("%w in %v", errTimedOut, c.opts.Timeout)
-	case conclusive(err):
-		res = Resolution{}
-	default:
-		res = req.Previous
-	}
-	f.result = entry{good: res, err: err, checked: time.Now()}
-
-	c.mu.Lock()
-	c.entries.Add(key, f.result)
-	delete(c.flights, key)
-	c.silent.end(req.Image, ctx.Err() == nil)
-	c.mu.Unlock()
-	defer close(f.done)
-
-	report := Lookup{Image: req.Image, Duration: time.Since(f.began), Err: err, Stale: err != nil && f.result.hasAnswer()}
-	if err != nil && c.ctx.Err() == nil {
-		c.opts.Logger.Warn("image look-up failed", "image", req.Image, "error", err, "servingLastGood", report.Stale)
-	}
-	if c.opts.OnLookup != nil {
-		c.opts.OnLookup(report)
-	}
-}
-
-func (f *flight) wait(ctx context.Context, patience time.Duration) error {
-	var overdue <-chan time.Time
-	if patience > 0 {
-		// A registry that has gone quiet costs the full patience once, not once for each image.
-		timer := time.NewTimer(max(patience-time.Since(f.silentSince), patience/10-time.Since(f.began)))
-		defer timer.Stop()
-		overdue = timer.C
-	}
-	select {
-	case <-f.done:
-		return nil
-	case <-overdue:
-		return ErrPending
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (e entry) hasAnswer() bool { return len(e.good.Platforms) > 0 }
-
-func (e entry) answer() (Resolution, error) {
-	if e.hasAnswer() {
-		return e.good, nil
-	}
-	return Resolution{}, e.err
-}
-
-// keyOf covers all that the resolver behind the cache could log in with.
-func keyOf(req Request) cacheKey {
-	key := cacheKey{image: req.Image}
-	var access []byte
-	if len(req.PullSecrets) > 0 {
-		access = fmt.Appendf(access, "%q%q", req.Namespace, req.PullSecrets)
-	}
-	for _, c := range req.Credentials {
-		access = fmt.Appendf(access, "%q%q%q%q", c.Username, c.Password, c.IdentityToken, c.RegistryToken)
-	}
-	if access != nil {
-		key.access = sha256.Sum256(access)
-	}
-	return key
+	return old, f
 }

@@ -5,34 +5,60 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 )
 
-// maxImages bounds the look-ups that one pod can cause. Further images are unknown.
-const maxImages = 256
-
 // DeciderOptions configure a [Decider]. The zero value prefers nothing, allows
 // unknown images and waits for every look-up.
 type DeciderOptions struct {
 	// Prefer lists architectures, the most wanted first.
 	Prefer []string
+	// Tolerate lists the taints that a pod may tolerate if every image is known to
+	// support their architecture.
+	Tolerate []NodeTaint
 	// OnUnknown applies to images that cannot be resolved.
 	OnUnknown UnknownPolicy
 	// Patience is how long Decide waits for look-ups before it returns
 	// [ErrPending]. Give the Decider a [Cache], so that they go on meanwhile.
 	Patience time.Duration
+	// RetryFor makes Decide return [ErrPending] for an unavailable registry too, until
+	// that has been failing for this long. It needs a [Cache], which keeps the time.
+	RetryFor time.Duration
+}
+
+// Warnings names the architectures and systems in the options that look misspelt.
+func (o DeciderOptions) Warnings() []error {
+	names := slices.Clone(o.Prefer)
+	for _, t := range o.Tolerate {
+		names = append(names, t.Architecture)
+	}
+	if o.OnUnknown.Assume != (Platform{}) {
+		names = append(names, o.OnUnknown.Assume.String())
+	}
+	var warnings []error
+	for _, name := range names {
+		p, err := ParsePlatform(name)
+		if err != nil {
+			continue // NewDecider refuses it
+		}
+		if err := p.Check(); err != nil {
+			warnings = append(warnings, err)
+		}
+	}
+	return warnings
 }
 
 // Decider turns pods into decisions. It is safe for concurrent use.
 type Decider struct {
 	resolver  RegistryResolver
 	prefer    []Preference
+	tolerate  []NodeTaint
 	onUnknown UnknownPolicy
 	patience  time.Duration
+	retryFor  time.Duration
 }
 
 // NewDecider returns a Decider that asks resolver about images.
@@ -42,22 +68,40 @@ func NewDecider(resolver RegistryResolver, opts DeciderOptions) (*Decider, error
 		return nil, errors.New("a decider needs a resolver")
 	case opts.Patience < 0:
 		return nil, fmt.Errorf("patience %v is negative", opts.Patience)
+	case opts.RetryFor < 0:
+		return nil, fmt.Errorf("the time to retry, %v, is negative", opts.RetryFor)
 	case opts.OnUnknown.Deny && opts.OnUnknown.Assume != Platform{}:
 		return nil, errors.New("unknown images cannot be both denied and assumed to have a platform")
 	}
-	d := &Decider{resolver: resolver, onUnknown: opts.OnUnknown, patience: opts.Patience}
-	for i, name := range opts.Prefer {
-		p, err := ParsePlatform(name)
-		if err != nil || strings.Contains(name, "/") {
-			return nil, fmt.Errorf("preferred architecture %q is not a name such as arm64", name)
+	prefer, err := preferences(opts.Prefer)
+	if err != nil {
+		return nil, err
+	}
+	d := &Decider{resolver: resolver, prefer: prefer, onUnknown: opts.OnUnknown, patience: opts.Patience, retryFor: opts.RetryFor}
+	for _, t := range opts.Tolerate {
+		t, err := t.complete()
+		if err != nil {
+			return nil, err
 		}
-		if slices.ContainsFunc(d.prefer, func(q Preference) bool { return q.Architecture == p.Architecture }) {
-			return nil, fmt.Errorf("preferred architecture %s is listed twice", p.Architecture)
-		}
-		score := max(1, 10*(len(opts.Prefer)-i)/len(opts.Prefer))
-		d.prefer = append(d.prefer, Preference{Architecture: p.Architecture, Score: int64(score)})
+		d.tolerate = append(d.tolerate, t)
 	}
 	return d, nil
+}
+
+func preferences(names []string) ([]Preference, error) {
+	var all []Preference
+	for i, name := range names {
+		architecture, err := parseArchitecture(name)
+		if err != nil {
+			return nil, fmt.Errorf("preferred %w", err)
+		}
+		if slices.ContainsFunc(all, func(p Preference) bool { return p.Architecture == architecture }) {
+			return nil, fmt.Errorf("preferred architecture %s is listed twice", architecture)
+		}
+		score := max(1, 10*(len(names)-i)/len(names))
+		all = append(all, Preference{Architecture: architecture, Score: int64(score)})
+	}
+	return all, nil
 }
 
 // WithPatience returns a Decider like d that waits this long; zero means until
@@ -68,39 +112,30 @@ func (d *Decider) WithPatience(patience time.Duration) *Decider {
 	return &other
 }
 
+// WithRetryFor returns a Decider like d with another [DeciderOptions].RetryFor.
+func (d *Decider) WithRetryFor(limit time.Duration) *Decider {
+	other := *d
+	other.retryFor = limit
+	return &other
+}
+
 // Decide looks up the pod's images in parallel and intersects their platforms.
 //
 // An image that cannot be resolved is no error: it follows the [UnknownPolicy].
-// The error wraps [ErrPending] when patience or ctx ran out first. The Decision
-// then counts those images as unknown, for callers that cannot ask again.
+// The error wraps [ErrPending] when patience or ctx ran out first, or while a
+// registry is worth asking again. The Decision then counts those images as unknown,
+// for callers that cannot ask again.
 func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 	if pod == nil {
 		return Decision{}, errors.New("there is no pod to decide on")
 	}
-	if d.patience > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.patience)
-		defer cancel()
-	}
-	uses := imageUses(pod)
-	images := make([]Image, len(uses))
-	var wg sync.WaitGroup
-	for i, use := range uses {
-		switch {
-		case i >= maxImages:
-			images[i] = d.unknown(use.Image, fmt.Errorf("the pod has more than %d images", maxImages))
-		case i == len(uses)-1:
-			images[i] = d.lookUp(ctx, use) // most pods have one image, and need no goroutine
-		default:
-			wg.Go(func() { images[i] = d.lookUp(ctx, use) })
-		}
-	}
-	wg.Wait()
-
-	decision := d.combine(images)
-	for _, image := range images {
+	decision := d.combine(d.lookUpAll(ctx, imageUses(pod)))
+	for _, image := range decision.Images {
 		if errors.Is(image.Err, ErrPending) {
-			return decision, fmt.Errorf("image %.300q: %w; retry shortly", image.Name, image.Err)
+			return decision, fmt.Errorf("image %.300q: %w; retry shortly", image.Name, ErrPending)
+		}
+		if d.retryFor > 0 && Temporary(image.Err) && FailingFor(image.Err) < d.retryFor {
+			return decision, fmt.Errorf("%s: %w; retry shortly", image, ErrPending)
 		}
 	}
 	return decision, nil
@@ -108,52 +143,47 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 
 // Prefetch starts the pod's look-ups in the Decider's [Cache], and waits for no registry.
 func (d *Decider) Prefetch(ctx context.Context, pod *v1.Pod) {
-	uses, impatient := imageUses(pod), d.WithPatience(time.Nanosecond)
+	uses := imageUses(pod)
+	impatient := d.WithPatience(time.Nanosecond)
 	for _, use := range uses[:min(len(uses), maxImages)] {
 		impatient.lookUp(ctx, use)
 	}
 }
 
-// imageUse is one distinct image of a pod.
-type imageUse struct {
-	Request
-	pulled bool
-}
-
-func imageUses(pod *v1.Pod) []imageUse {
-	var secrets []string
-	for _, ref := range pod.Spec.ImagePullSecrets {
-		if ref.Name != "" {
-			secrets = append(secrets, ref.Name)
+func (d *Decider) lookUpAll(ctx context.Context, uses []imageUse) []Image {
+	if d.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.patience)
+		defer cancel()
+	}
+	images := make([]Image, len(uses))
+	var wg sync.WaitGroup
+	for i, use := range uses {
+		switch {
+		case i >= maxImages:
+			images[i] = d.unknown(use.Image, errTooManyImages)
+		case i == len(uses)-1:
+			images[i] = d.lookUp(ctx, use) // most pods have one image, and need no goroutine
+		default:
+			wg.Go(func() { images[i] = d.lookUp(ctx, use) })
 		}
 	}
-	var uses []imageUse
-	index := map[string]int{}
-	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			at, seen := index[c.Image]
-			if !seen {
-				at = len(uses)
-				index[c.Image] = at
-				uses = append(uses, imageUse{Request: Request{Image: c.Image, Namespace: pod.Namespace, PullSecrets: secrets}})
-			}
-			uses[at].pulled = uses[at].pulled || c.ImagePullPolicy != v1.PullNever
-			uses[at].AlwaysPull = uses[at].AlwaysPull || c.ImagePullPolicy == v1.PullAlways
-		}
-	}
-	return uses
+	wg.Wait()
+	return images
 }
 
 func (d *Decider) lookUp(ctx context.Context, use imageUse) Image {
 	if !use.pulled {
-		return d.unknown(use.Image, fmt.Errorf("%w: under imagePullPolicy: Never the registry says nothing about the image", ErrNoPlatform))
+		return d.unknown(use.Image, errNeverPulled)
 	}
 	use.Patience = d.patience
+	use.RetryFor = d.retryFor
 	res, err := resolve(ctx, d.resolver, use.Request)
 	switch {
 	case err == nil:
-		return Image{Name: use.Image, Digest: res.Digest, Platforms: slices.Clone(res.Platforms), Restricts: true}
+		return Image{Name: use.Image, Digest: res.Digest, Platforms: slices.Clone(res.Platforms), Restricts: use.restrictedBy(res)}
+	case use.mountsArtefact(err):
+		return Image{Name: use.Image}
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		err = ErrPending
 	}
@@ -185,20 +215,15 @@ func (d *Decider) unknown(name string, err error) Image {
 
 func (d *Decider) combine(images []Image) Decision {
 	decision := Decision{Images: images}
-	allKnown := true
-	for _, image := range images {
-		allKnown = allKnown && image.Err == nil
-		switch {
-		case !image.Restricts:
-		case !decision.Restricted:
-			decision.Restricted, decision.Platforms = true, hosts(image.Platforms)
-		default:
-			decision.Platforms = slices.DeleteFunc(decision.Platforms, func(p Platform) bool { return !image.Allows(p) })
+	decision.intersect()
+	for _, want := range d.prefer {
+		if decision.supports(want.Architecture) {
+			decision.Preferred = append(decision.Preferred, want)
 		}
 	}
-	for _, want := range d.prefer {
-		if allKnown && slices.ContainsFunc(decision.Platforms, func(p Platform) bool { return p.Architecture == want.Architecture }) {
-			decision.Preferred = append(decision.Preferred, want)
+	for _, t := range d.tolerate {
+		if decision.supports(t.Architecture) && !slices.Contains(decision.Tolerated, t.Taint) {
+			decision.Tolerated = append(decision.Tolerated, t.Taint)
 		}
 	}
 	return decision

@@ -26,7 +26,17 @@ func sampleImages() *archtest.Resolver {
 	images.Set("multi", "linux/amd64", "linux/arm64", "windows/amd64")
 	images.Set("i386", "linux/386")
 	images.Set("armv7", "linux/arm/v7")
+	images.Set("wasm", "wasip1/wasm", "wasi/wasm32")
+	images.Set("amd-or-wasm", "linux/amd64", "wasip1/wasm")
+	images.Set("chart")
+	images.SetResolution("single", arch.Resolution{Platforms: []arch.Platform{amd64}, SingleManifest: true})
+	images.SetResolution("bundle", arch.Resolution{Platforms: []arch.Platform{amd64}, SingleManifest: true, DataOnly: true})
 	return images
+}
+
+func mounting(image string, pod *v1.Pod) *v1.Pod {
+	pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: image}}}}
+	return pod
 }
 
 func decide(t *testing.T, resolver arch.RegistryResolver, opts arch.DeciderOptions, pod *v1.Pod) arch.Decision {
@@ -51,14 +61,24 @@ func TestDecide(t *testing.T) {
 		onUnknown arch.UnknownPolicy
 		want      [3]int64 // on linux/amd64, linux/arm64 and windows/amd64
 	}{
-		"a multi-arch image prefers arm64":            {pod: archtest.Pod("p", "multi"), want: [3]int64{5, 10, 5}},
-		"an init container restricts the pod":         {pod: withInit, want: [3]int64{5, refused, refused}},
-		"images with nothing in common run nowhere":   {pod: archtest.Pod("p", "amd", "arm"), want: [3]int64{refused, refused, refused}},
-		"386 runs on amd64":                           {pod: archtest.Pod("p", "i386", "multi"), want: [3]int64{5, refused, refused}},
-		"32-bit arm does not count as arm64":          {pod: archtest.Pod("p", "armv7"), want: [3]int64{refused, refused, refused}},
-		"an unknown image alone restricts nothing":    {pod: archtest.Pod("p", "missing")},
-		"an image that is never pulled is unknown":    {pod: never},
-		"beside an unknown image the others restrict": {pod: archtest.Pod("p", "missing", "arm"), want: [3]int64{refused, 0, refused}},
+		"a multi-arch image prefers arm64":                 {pod: archtest.Pod("p", "multi"), want: [3]int64{5, 10, 5}},
+		"an init container restricts the pod":              {pod: withInit, want: [3]int64{5, refused, refused}},
+		"images with nothing in common run nowhere":        {pod: archtest.Pod("p", "amd", "arm"), want: [3]int64{refused, refused, refused}},
+		"386 runs on amd64":                                {pod: archtest.Pod("p", "i386", "multi"), want: [3]int64{5, refused, refused}},
+		"32-bit arm does not count as arm64":               {pod: archtest.Pod("p", "armv7"), want: [3]int64{refused, refused, refused}},
+		"an unknown image alone restricts nothing":         {pod: archtest.Pod("p", "missing")},
+		"an image that is never pulled is unknown":         {pod: never},
+		"beside an unknown image the others restrict":      {pod: archtest.Pod("p", "missing", "arm"), want: [3]int64{refused, 0, refused}},
+		"WebAssembly restricts nothing":                    {pod: archtest.Pod("p", "wasm"), onUnknown: arch.UnknownPolicy{Deny: true}},
+		"beside WebAssembly the others decide":             {pod: archtest.Pod("p", "wasm", "arm"), want: [3]int64{refused, 10, refused}},
+		"an index with a native image too is held to that": {pod: archtest.Pod("p", "amd-or-wasm"), want: [3]int64{5, refused, refused}},
+		"an image of only data restricts nothing":          {pod: archtest.Pod("p", "multi", "bundle"), want: [3]int64{5, 10, 5}},
+		"an index as a volume restricts":                   {pod: mounting("amd", archtest.Pod("p", "multi")), want: [3]int64{5, refused, refused}},
+		"a single manifest as a volume does not":           {pod: mounting("single", archtest.Pod("p", "multi")), want: [3]int64{5, 10, 5}},
+		"unless it is also run":                            {pod: mounting("single", archtest.Pod("p", "single")), want: [3]int64{5, refused, refused}},
+		"an artefact as a volume is no unknown image": {
+			pod: mounting("chart", archtest.Pod("p", "multi")), onUnknown: arch.UnknownPolicy{Deny: true}, want: [3]int64{5, 10, 5},
+		},
 		"an unknown image can be denied": {
 			pod: archtest.Pod("p", "missing", "multi"), onUnknown: arch.UnknownPolicy{Deny: true}, want: [3]int64{refused, refused, refused},
 		},

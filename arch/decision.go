@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/internal/confidential"
 )
 
 // Decision says where a pod can run, and why.
@@ -18,6 +22,8 @@ type Decision struct {
 	// Preferred are the wanted architectures that every image is known to support,
 	// the most wanted first.
 	Preferred []Preference
+	// Tolerated are the taints of the architectures that every image is known to support.
+	Tolerated []v1.Taint
 }
 
 // Preference is an architecture and how much it is wanted.
@@ -36,7 +42,8 @@ type Image struct {
 	Platforms []Platform
 	// Err is why the image could not be resolved.
 	Err error
-	// Restricts is false for an unresolved image that the [UnknownPolicy] allows anywhere.
+	// Restricts is false for an image that suits every node, such as WebAssembly or
+	// plain data, and for an unresolved one that the [UnknownPolicy] allows anywhere.
 	Restricts bool
 }
 
@@ -45,20 +52,59 @@ func (i Image) Allows(node Platform) bool {
 	return !i.Restricts || slices.Contains(hosts(i.Platforms), node)
 }
 
-// String says what the image supports, or why that is unknown.
+// String says what the image supports, or why that is unknown. Unlike Err it is fit
+// for a reply to a stranger: it does not tell whether a Secret exists.
 func (i Image) String() string {
 	switch {
+	case i.Err == nil && !i.Restricts:
+		return fmt.Sprintf("image %.300q suits every platform", i.Name)
 	case i.Err == nil:
 		return fmt.Sprintf("image %.300q supports %s", i.Name, joinPlatforms(i.Platforms))
 	case len(i.Platforms) > 0:
-		return fmt.Sprintf("image %.300q is assumed to support %s (%v)", i.Name, joinPlatforms(i.Platforms), i.Err)
+		return fmt.Sprintf("image %.300q is assumed to support %s (%s)", i.Name, joinPlatforms(i.Platforms), confidential.Public(i.Err))
 	}
-	return fmt.Sprintf("image %.300q could not be resolved (%v)", i.Name, i.Err)
+	return fmt.Sprintf("image %.300q could not be resolved (%s)", i.Name, confidential.Public(i.Err))
 }
 
 // Allows reports whether a node of the platform can run the pod.
 func (d Decision) Allows(node Platform) bool {
 	return !d.Restricted || slices.Contains(d.Platforms, node)
+}
+
+// Known returns the decision that the resolved images make by themselves, as if the
+// [UnknownPolicy] allowed the others anywhere.
+func (d Decision) Known() Decision {
+	known := Decision{Images: slices.Clone(d.Images), Preferred: d.Preferred, Tolerated: d.Tolerated}
+	for i, image := range known.Images {
+		if image.Err != nil {
+			known.Images[i] = Image{Name: image.Name, Err: image.Err}
+		}
+	}
+	known.intersect()
+	return known
+}
+
+// intersect sets Restricted and Platforms from the images.
+func (d *Decision) intersect() {
+	for _, image := range d.Images {
+		switch {
+		case !image.Restricts:
+		case !d.Restricted:
+			d.Restricted = true
+			d.Platforms = hosts(image.Platforms)
+		default:
+			d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return !image.Allows(p) })
+		}
+	}
+}
+
+// supports reports whether every image is known to run on the architecture. A pod
+// whose images all suit every node gives no such evidence.
+func (d Decision) supports(architecture string) bool {
+	if slices.ContainsFunc(d.Images, func(i Image) bool { return i.Err != nil }) {
+		return false
+	}
+	return slices.ContainsFunc(d.Platforms, func(p Platform) bool { return p.Architecture == architecture })
 }
 
 // Blockers returns the images that keep the pod off a node of the platform.

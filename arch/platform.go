@@ -53,6 +53,37 @@ func canonicalArchitecture(a string) string {
 	return a
 }
 
+var (
+	nodeSystems       = []string{"linux", "windows", "freebsd"}
+	nodeArchitectures = []string{"amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64"}
+)
+
+// Check returns an error for a platform that Kubernetes is not known to run on, which
+// is most likely a typing mistake. Treat it as a warning: such a platform still works.
+func (p Platform) Check() error {
+	if !slices.Contains(nodeArchitectures, p.Architecture) {
+		return fmt.Errorf("%q is not a known architecture; those are %s", p.Architecture, strings.Join(nodeArchitectures, ", "))
+	}
+	if !slices.Contains(nodeSystems, p.OS) {
+		return fmt.Errorf("%q is not a known operating system; those are %s", p.OS, strings.Join(nodeSystems, ", "))
+	}
+	return nil
+}
+
+// parseArchitecture reads a bare name such as "arm64" or "aarch64".
+func parseArchitecture(name string) (string, error) {
+	p, err := ParsePlatform(name)
+	if err != nil || strings.Contains(name, "/") {
+		return "", fmt.Errorf("architecture %.64q is not a name such as arm64", name)
+	}
+	return p.Architecture, nil
+}
+
+// isWebAssembly covers wasip1/wasm, wasi/wasm32 and their kin.
+func (p Platform) isWebAssembly() bool {
+	return strings.HasPrefix(p.Architecture, "wasm") || strings.HasPrefix(p.OS, "wasi")
+}
+
 // NodePlatform reads a node's platform from its labels, falling back to their
 // beta forms. A node with an architecture but no OS counts as Linux; one with no
 // architecture gives the zero Platform.
@@ -100,11 +131,13 @@ func SortPlatforms(platforms []Platform) []Platform {
 }
 
 // hosts lists the node platforms that run an image built for the given ones.
-// containerd runs 386 images on amd64. It also pulls 32-bit arm images on arm64,
-// but many arm64 servers cannot execute them, so those do not count.
+// containerd runs 386 images on amd64. For 32-bit arm on arm64, see [Arm32OnArm64].
 func hosts(built []Platform) []Platform {
-	all := slices.Clip(built)
+	all := make([]Platform, 0, len(built))
 	for _, p := range built {
+		if !p.isWebAssembly() {
+			all = append(all, p)
+		}
 		if p.Architecture == "386" {
 			all = append(all, Platform{OS: p.OS, Architecture: "amd64"})
 		}

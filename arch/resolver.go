@@ -42,6 +42,14 @@ type Request struct {
 	// Previous is an earlier answer, which a resolver may return if the image
 	// still has that digest.
 	Previous Resolution
+	// RetryFor is how long the caller means to keep asking while the registry is
+	// unavailable. A [Cache] then tries again soon, where it would otherwise repeat
+	// its last failure, and probes the registry until it is back.
+	RetryFor time.Duration
+	// OnQueue, if set, is for a resolver that makes look-ups wait their turn. It calls
+	// OnQueue when the wait begins, and the result when it ends. A [Cache] does not
+	// count that time toward its timeout.
+	OnQueue func() (dequeued func()) `json:"-"`
 }
 
 // Resolution is what a registry says about an image. Treat it as read-only: it
@@ -51,6 +59,11 @@ type Resolution struct {
 	Digest string
 	// Platforms are sorted, without repeats.
 	Platforms []Platform
+	// SingleManifest says that the reference names no index. A runtime then pulls the
+	// image on any node, whatever its platform.
+	SingleManifest bool
+	// DataOnly says that the image holds files but no program, as an operator bundle does.
+	DataOnly bool
 }
 
 // Credential is one way to log in to a registry. It prints, logs and marshals as
@@ -90,9 +103,17 @@ var (
 	ErrPending = errors.New("look-up still running")
 )
 
-// conclusive reports whether err is the registry's word on the image, and so
-// replaces an earlier answer.
-func conclusive(err error) bool {
-	return errors.Is(err, ErrInvalidImage) || errors.Is(err, ErrNotFound) ||
-		errors.Is(err, ErrDenied) || errors.Is(err, ErrNoPlatform)
+// Temporary reports whether asking again may bring an answer: err says that a
+// look-up is still running or that the registry is in trouble, and not what the
+// registry thinks of the image.
+func Temporary(err error) bool {
+	if err == nil {
+		return false
+	}
+	for _, final := range []error{ErrInvalidImage, ErrNotFound, ErrDenied, ErrNoPlatform, errTooManyImages} {
+		if errors.Is(err, final) {
+			return false
+		}
+	}
+	return true
 }

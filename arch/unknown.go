@@ -25,20 +25,12 @@ func (u *UnknownPolicy) Set(s string) error {
 	default:
 		// A misspelt "deny" must not pass for an architecture, so a bare word has to be a known one.
 		p, err := ParsePlatform(word)
-		if err != nil || !strings.Contains(word, "/") && !wellKnown(p.Architecture) {
+		if err != nil || !strings.Contains(word, "/") && p.Check() != nil {
 			return fmt.Errorf("%q is not allow, deny or a platform such as linux/amd64", s)
 		}
 		*u = UnknownPolicy{Assume: p}
 	}
 	return nil
-}
-
-func wellKnown(architecture string) bool {
-	switch architecture {
-	case "amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64":
-		return true
-	}
-	return false
 }
 
 // String gives the form that Set reads.

@@ -35,8 +35,11 @@ type HandlerOptions struct {
 	// nodeCacheCapable: true, and those of the preempt verb always. Without it the
 	// handler knows only the names and labels of nodes in earlier requests.
 	Nodes NodeLister
-	// MaxBodyBytes limits a request, and the large requests held at once; [DefaultMaxBodyBytes].
+	// MaxBodyBytes limits a request; [DefaultMaxBodyBytes]. All requests together may hold 24 MiB more.
 	MaxBodyBytes int64
+	// Ignorable makes the filter safe for a scheduler with "ignorable: true": nodes that
+	// Nodes cannot supply yet count as [ErrNotYet], and not as an error.
+	Ignorable bool
 	// Logger is told of failed requests.
 	Logger *slog.Logger
 	// OnRequest is called after each request to a route.
@@ -56,10 +59,11 @@ type Served struct {
 // Error field of a 200 for the filter and bind verbs, since the scheduler shows no
 // other text, and is a 500 for the two verbs without such a field.
 type Handler struct {
-	opts   HandlerOptions
-	routes map[string]route
-	bodies *httpbody.Reader
-	memory *nodeMemory // only when there is no lister
+	opts      HandlerOptions
+	routes    map[string]route
+	bodies    *httpbody.Reader
+	memory    *nodeMemory // only when there is no lister
+	postponer *postponer
 }
 
 type route struct {
@@ -77,6 +81,7 @@ func NewHandler(routes Routes, opts HandlerOptions) (*Handler, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	h := &Handler{opts: opts, routes: map[string]route{}, bodies: httpbody.NewReader(cmp.Or(opts.MaxBodyBytes, DefaultMaxBodyBytes))}
+	h.postponer = newPostponer()
 	if opts.Nodes == nil {
 		h.memory = new(nodeMemory)
 	}
@@ -143,7 +148,7 @@ func (h *Handler) serve(route route, w http.ResponseWriter, r *http.Request) (er
 		w.Header().Set("Allow", http.MethodPost)
 		return httpbody.Errorf(http.StatusMethodNotAllowed, "extender routes take POST, not %.20s", r.Method)
 	}
-	return h.bodies.Use(r, func(body []byte) error { return route.serve(r.Context(), body, w) })
+	return h.bodies.Use(w, r, func(body []byte) error { return route.serve(r.Context(), body, w) })
 }
 
 func fail(w http.ResponseWriter, status int, err error) {

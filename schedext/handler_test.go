@@ -114,6 +114,9 @@ func TestAnUnseenNodeIsNotRefusedForGood(t *testing.T) {
 		"FailedAndUnresolvableNodes":{},"Error":""}`, ask("/filter", `["new","seen"]`))
 	assert.JSONEq(t, `{"Error":"the extender has not seen 1 of the nodes yet; retry shortly"}`, ask("/filter", `["new"]`))
 	assert.JSONEq(t, `[{"Host":"new","Score":0},{"Host":"seen","Score":3}]`, ask("/score", `["new","seen"]`))
+
+	handler = serve(t, &schedexttest.Plugin{}, &cluster, schedext.HandlerOptions{Nodes: &cluster, Ignorable: true})
+	assert.Regexp(t, `"NodeNames":\[\].*"new":"not decided yet: the extender has not seen 1 .*"Error":""`, ask("/filter", `["new"]`))
 }
 
 func TestBadInput(t *testing.T) {

@@ -15,7 +15,7 @@ const MaxScore int64 = 10
 type Filter interface {
 	// Filter returns a verdict for each node, in order, or nil to pass them all.
 	// An error fails this attempt, shows in the pod's events, and makes the
-	// scheduler try again after a back-off.
+	// scheduler try again after a back-off, or skip an ignorable extender; see [ErrNotYet].
 	Filter(ctx context.Context, pod *v1.Pod, nodes []*v1.Node) ([]Verdict, error)
 }
 

@@ -21,19 +21,35 @@ var unseen = Verdict{Reason: "the extender has not seen the node yet"}
 
 func (h *Handler) filter(ctx context.Context, f Filter, body []byte, w io.Writer) error {
 	req, seen, err := h.read(ctx, body, detailOf(f))
-	if err != nil {
+	var verdicts []Verdict
+	if err == nil {
+		verdicts, err = runFilter(ctx, f, req.pod, seen)
+	}
+	missing := len(req.nodes) - len(seen)
+	if err == nil && missing > 0 && !slices.ContainsFunc(verdicts, Verdict.Passed) {
+		// A plain refusal would park the pod until the cluster changes.
+		err = h.listerBehind(fmt.Errorf("the extender has not seen %d of the nodes yet; retry shortly", missing))
+	}
+	switch {
+	case errors.Is(err, ErrNotYet):
+		// Unresolvable, so that nothing is evicted for the pod meanwhile.
+		refusal := Verdict{Reason: h.postponer.reason(ctx, req.pod, err.Error()), Unresolvable: true}
+		verdicts = slices.Repeat([]Verdict{refusal}, len(req.names))
+	case err != nil:
 		return err
+	default:
+		verdicts = spread(verdicts, req.nodes, unseen)
 	}
-	verdicts, err := runFilter(ctx, f, req.pod, seen)
-	if err != nil {
-		return err
-	}
-	// An empty result would park the pod until a cluster event. An error is retried soon.
-	if missing := len(req.nodes) - len(seen); missing > 0 && !slices.ContainsFunc(verdicts, Verdict.Passed) {
-		return fmt.Errorf("the extender has not seen %d of the nodes yet; retry shortly", missing)
-	}
-	writeReply(w, func(w replyWriter) { w.filterResult(req, spread(verdicts, req.nodes, unseen)) })
+	writeReply(w, func(w replyWriter) { w.filterResult(req, verdicts) })
 	return nil
+}
+
+// listerBehind marks an error that comes from the lister's not having the nodes yet.
+func (h *Handler) listerBehind(err error) error {
+	if h.opts.Ignorable {
+		return fmt.Errorf("%w: %w", ErrNotYet, err)
+	}
+	return err
 }
 
 func (h *Handler) prioritize(ctx context.Context, p Prioritizer, body []byte, w io.Writer) error {
@@ -63,7 +79,7 @@ func (h *Handler) read(ctx context.Context, body []byte, detail Detail) (req req
 			"give it one, or set nodeCacheCapable: false")
 	}
 	if req.nodes, err = h.lookUp(ctx, req.names, detail); err != nil {
-		return req, nil, err
+		return req, nil, h.listerBehind(err)
 	}
 	if seen = req.nodes; slices.Contains(seen, nil) {
 		seen = slices.DeleteFunc(slices.Clone(seen), func(n *v1.Node) bool { return n == nil })

@@ -5,8 +5,9 @@
 //	go webhook.Start(ctx)
 //	mux.Handle("/mutate", webhook)
 //
-// It never refuses a pod, and only ever narrows what the author wrote. When a
-// registry is slow it adds a scheduling gate, which [Webhook.Start] lifts.
+// It never refuses a pod, and never removes what the author wrote. While a registry
+// is slow or in trouble it adds a scheduling gate, which [Webhook.Start] lifts.
+// To use tainted nodes, give the decider [arch.DeciderOptions].Tolerate.
 package admission
 
 import (
@@ -15,15 +16,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
 	"github.com/kubemoor/kubemoor/internal/httpbody"
 )
 
@@ -32,12 +30,15 @@ const (
 	IgnoreLabel = "kubemoor/ignore"
 	// Gate is the scheduling gate of a pod whose images are still being looked up.
 	Gate = "kubemoor/arch"
+	// DecisionAnnotation holds a pod's platforms, the images that restrict it and what
+	// was added to it, as at most 4 KiB of JSON.
+	DecisionAnnotation = "kubemoor/decision"
 )
 
 // Outcome is what became of a pod.
 type Outcome string
 
-// The outcomes. The last two are those of a gated pod.
+// The outcomes. A gated pod later gets a second one: Lifted, TimedOut or Unchecked.
 const (
 	Skipped       Outcome = "skipped"
 	Unchanged     Outcome = "unchanged"
@@ -46,7 +47,11 @@ const (
 	Gated         Outcome = "gated"
 	Failed        Outcome = "failed"
 	Lifted        Outcome = "lifted"
-	TimedOut      Outcome = "timed_out"
+	// TimedOut is a pod that reached the gate's deadline without a full answer.
+	TimedOut Outcome = "timed_out"
+	// Unchecked is a pod that was let through without a full answer before any deadline:
+	// its registry refused, or had long been failing.
+	Unchecked Outcome = "unchecked"
 )
 
 // Options configure a [Webhook]. The zero value works without a cluster.
@@ -60,19 +65,25 @@ type Options struct {
 	DryRun bool
 	// Patience is how long a pod's creation waits for look-ups; 1 second.
 	Patience time.Duration
-	// GateTimeout is how long after a pod's creation its gate is lifted regardless; 30 seconds.
+	// GateTimeout is how long after a pod's creation a failing registry is given up on; 30
+	// seconds. If the decider denies unknown images, the pod stays gated until there is an answer.
 	GateTimeout time.Duration
 	Logger      *slog.Logger
 	// OnOutcome is called for each pod that is reviewed or ungated.
 	OnOutcome func(Outcome)
+	// OnDryRun, if set, is called in its place for a review that changes no stored pod:
+	// under DryRun, or for a request that is a dry run itself.
+	OnDryRun func(Outcome)
 }
 
 // Webhook serves admission.k8s.io/v1 reviews of new pods.
 type Webhook struct {
-	decider    *arch.Decider
-	opts       Options
-	bodies     *httpbody.Reader
-	controller *controller // nil without a cluster
+	decider *arch.Decider
+	opts    Options
+	bodies  *httpbody.Reader
+	// decoding and waiting bound the memory that reviews take once they are read.
+	decoding, waiting *semaphore.Weighted
+	controller        *controller // nil without a cluster
 }
 
 // New returns a Webhook. The decider should have an [arch.Cache].
@@ -88,15 +99,25 @@ func New(decider *arch.Decider, opts Options) (*Webhook, error) {
 	if opts.OnOutcome == nil {
 		opts.OnOutcome = func(Outcome) {}
 	}
-	w := &Webhook{decider: decider.WithPatience(cmp.Or(opts.Patience, time.Second)), opts: opts, bodies: httpbody.NewReader(maxReviewBytes)}
+	if opts.OnDryRun == nil {
+		opts.OnDryRun = opts.OnOutcome
+	}
+	opts.Patience = cmp.Or(opts.Patience, time.Second)
+	w := &Webhook{
+		decider:  decider.WithPatience(opts.Patience).WithRetryFor(opts.GateTimeout),
+		opts:     opts,
+		bodies:   httpbody.NewReader(maxReviewBytes),
+		decoding: semaphore.NewWeighted(maxDecoding),
+		waiting:  semaphore.NewWeighted(maxWaitingBytes),
+	}
 	if opts.Clientset != nil {
 		w.controller = newController(w)
 	}
 	return w, nil
 }
 
-// Start lifts gates and records events until ctx ends. Pods are gated only while
-// it runs. Several replicas may run it at once. Call it only once.
+// Start lifts gates and records events until ctx ends. Pods are gated only while it runs,
+// except those that would be denied. Several replicas may run it at once. Call it only once.
 func (w *Webhook) Start(ctx context.Context) error {
 	if w.controller == nil {
 		<-ctx.Done()
@@ -111,60 +132,4 @@ func (w *Webhook) Ready() error {
 		return errors.New("the webhook has not listed the cluster's pods and namespaces yet")
 	}
 	return nil
-}
-
-// verdict is what to do with a new pod.
-type verdict struct {
-	outcome  Outcome
-	patch    patch
-	warnings []string
-}
-
-func (w *Webhook) admit(ctx context.Context, pod *v1.Pod) verdict {
-	if w.exempt(pod) {
-		// Another webhook may have bound the pod since it was gated, and the two cannot stand together.
-		return verdict{outcome: Skipped, patch: ungatePatch(&pod.Spec)}
-	}
-	decision, err := w.decider.Decide(ctx, pod)
-	if err != nil && !w.opts.DryRun && w.controller != nil && w.controller.running() {
-		return verdict{outcome: Gated, patch: gatePatch(&pod.Spec)}
-	}
-	v := verdict{outcome: Unchanged, patch: affinityPatch(&pod.Spec, decision, false)}
-	if len(v.patch) > 0 {
-		v.outcome = Narrowed
-	}
-	if problem := conflict(pod, decision); problem != "" {
-		v.outcome, v.warnings = Unschedulable, []string{problem}
-	} else if i := slices.IndexFunc(decision.Images, unresolved); i >= 0 {
-		v.warnings = []string{decision.Images[i].String()}
-	}
-	if w.opts.DryRun && v.outcome == Narrowed {
-		v.warnings = append(v.warnings, "the pod would get node affinity; it "+decision.String())
-	}
-	v.patch = append(v.patch, ungatePatch(&pod.Spec)...)
-	return v
-}
-
-// unresolved leaves out images that have nothing to resolve, which is no news to the author.
-func unresolved(image arch.Image) bool {
-	return image.Err != nil && !errors.Is(image.Err, arch.ErrNoPlatform)
-}
-
-func (w *Webhook) exempt(pod *v1.Pod) bool {
-	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return pod.Spec.NodeName != "" || mirror || pod.Labels[IgnoreLabel] == "true" ||
-		slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "DaemonSet" }) ||
-		pod.Namespace == metav1.NamespaceSystem || slices.Contains(w.opts.SkipNamespaces, pod.Namespace) ||
-		w.controller != nil && w.controller.optedOut(pod.Namespace)
-}
-
-// conflict says why the pod's images leave it no node, and is empty if they do not.
-func conflict(pod *v1.Pod, d arch.Decision) string {
-	switch {
-	case !d.Restricted, slices.ContainsFunc(d.Platforms, func(p arch.Platform) bool { return affinity.Admits(&pod.Spec, p) }):
-		return ""
-	case len(d.Platforms) == 0:
-		return d.String()
-	}
-	return "the pod's node selector or affinity contradicts its images; it " + d.String()
 }

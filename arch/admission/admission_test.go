@@ -31,6 +31,10 @@ import (
 )
 
 func newWebhook(t testing.TB, opts admission.Options) (*admission.Webhook, *archtest.Resolver) {
+	return newWebhookWith(t, arch.DeciderOptions{Prefer: []string{"arm64"}}, opts)
+}
+
+func newWebhookWith(t testing.TB, deciding arch.DeciderOptions, opts admission.Options) (*admission.Webhook, *archtest.Resolver) {
 	images := new(archtest.Resolver)
 	images.Set("amd", "linux/amd64")
 	images.Set("arm", "linux/arm64")
@@ -38,7 +42,7 @@ func newWebhook(t testing.TB, opts admission.Options) (*admission.Webhook, *arch
 	cache, err := arch.NewCache(images, arch.CacheOptions{Timeout: time.Hour})
 	require.NoError(t, err)
 	t.Cleanup(cache.Close)
-	decider, err := arch.NewDecider(cache, arch.DeciderOptions{Prefer: []string{"arm64"}})
+	decider, err := arch.NewDecider(cache, deciding)
 	require.NoError(t, err)
 	webhook, err := admission.New(decider, opts)
 	require.NoError(t, err)
@@ -69,6 +73,16 @@ func admit(t *testing.T, webhook http.Handler, operation, namespace, pod string)
 	return pod, strings.Join(review.Response.Warnings, "\n")
 }
 
+// withoutMetadata drops the place of the decision's annotation.
+func withoutMetadata(t *testing.T, pod string) string {
+	var fields map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(pod), &fields))
+	delete(fields, "metadata")
+	text, err := json.Marshal(fields)
+	require.NoError(t, err)
+	return string(text)
+}
+
 func TestOnlyAffinityIsAdded(t *testing.T) {
 	webhook, _ := newWebhook(t, admission.Options{})
 	const pod = `{"future":1.50,"spec":{"containers":[{"image":"multi","future":{}}],"affinity":{"future":1,"nodeAffinity":{%s
@@ -76,7 +90,7 @@ func TestOnlyAffinityIsAdded(t *testing.T) {
 	changed, warnings := admit(t, webhook, "CREATE", "shop", fmt.Sprintf(pod, "", ""))
 	assert.JSONEq(t, fmt.Sprintf(pod,
 		`"preferredDuringSchedulingIgnoredDuringExecution":[{"weight":100,"preference":{"matchExpressions":[{"key":"kubernetes.io/arch","operator":"In","values":["arm64"]}]}}],`,
-		`,{"key":"kubernetes.io/os","operator":"In","values":["linux"]},{"key":"kubernetes.io/arch","operator":"In","values":["amd64","arm64"]}`), changed)
+		`,{"key":"kubernetes.io/os","operator":"In","values":["linux"]},{"key":"kubernetes.io/arch","operator":"In","values":["amd64","arm64"]}`), withoutMetadata(t, changed))
 	assert.Empty(t, warnings)
 	again, _ := admit(t, webhook, "CREATE", "shop", changed)
 	assert.Equal(t, changed, again)
@@ -119,7 +133,7 @@ func TestWarnings(t *testing.T) {
 		pod := `{"spec":{` + c.spec + `}}`
 		changed, warnings := admit(t, c.webhook, "CREATE", "shop", pod)
 		assert.Contains(t, warnings, want)
-		assert.Equal(t, c.changed, changed != pod, want)
+		assert.Equal(t, c.changed, withoutMetadata(t, changed) != pod, want)
 	}
 }
 
@@ -141,7 +155,7 @@ func TestWithoutARunningControllerItNeverGates(t *testing.T) {
 			images.Stall()
 			began := time.Now()
 			changed, warnings := admit(t, webhook, "CREATE", "shop", slowPod)
-			assert.Equal(t, slowPod, changed)
+			assert.JSONEq(t, withoutMetadata(t, slowPod), withoutMetadata(t, changed))
 			assert.Contains(t, warnings, "still running")
 			assert.Equal(t, time.Second, time.Since(began))
 		})

@@ -2,50 +2,61 @@ package admission
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/events"
 	"github.com/kubemoor/kubemoor/internal/watch"
 )
 
 const (
-	workers      = 16
-	pollInterval = 200 * time.Millisecond
+	workers = 32
+	// pollPatience keeps a worker from waiting long for one pod.
+	pollPatience = 50 * time.Millisecond
 	unbound      = "spec.nodeName="
 )
 
-// controller follows the pods that have no node. It keeps no state of its own: a
-// gate's deadline runs from the pod's creation, so it holds across restarts.
+// controller follows the pods that have no node. A gate's deadline runs from the
+// pod's creation, so it holds across restarts.
 type controller struct {
 	*Webhook
+	polling    *arch.Decider
 	pods       *watch.Informer[*v1.Pod]
 	namespaces *watch.Informer[*v1.Namespace]
-	queue      workqueue.TypedRateLimitingInterface[string] // made by start, since it has a goroutine
 	started    atomic.Bool
+	// These two are made by start, since they have goroutines.
+	queue    workqueue.TypedRateLimitingInterface[string]
+	notifier *notifier
+
+	mu sync.Mutex
+	// waiting says since when this replica has been trying to decide each pod.
+	waiting map[string]sighting
+}
+
+type sighting struct {
+	uid types.UID
+	at  time.Time
 }
 
 func newController(w *Webhook) *controller {
-	c, core := &controller{Webhook: w}, w.opts.Clientset.CoreV1()
+	c := &controller{Webhook: w, polling: w.decider.WithPatience(min(w.opts.Patience, pollPatience)), waiting: map[string]sighting{}}
+	core := w.opts.Clientset.CoreV1()
 	c.pods = watch.New(core.Pods(""), &v1.Pod{}, watch.Source[*v1.Pod]{
 		Clientset: w.opts.Clientset, FieldSelector: unbound,
 		Trim: func(pod *v1.Pod) *v1.Pod {
 			pod.ManagedFields, pod.Status = nil, v1.PodStatus{}
 			return pod
 		},
-		OnChange: func(pod *v1.Pod) { c.queue.Add(pod.Namespace + "/" + pod.Name) },
+		OnChange: c.observe,
 	})
 	c.namespaces = watch.New(core.Namespaces(), &v1.Namespace{}, watch.Source[*v1.Namespace]{
 		Clientset: w.opts.Clientset, LabelSelector: IgnoreLabel + "=true",
@@ -63,10 +74,12 @@ func (c *controller) optedOut(namespace string) bool {
 }
 
 func (c *controller) start(ctx context.Context) error {
-	c.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 5*time.Second))
+	c.queue = newQueue[string]()
+	c.notifier = newNotifier(c.opts.Clientset, c.opts.Logger)
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = c.pods.Start(ctx) })
 	wg.Go(func() { _ = c.namespaces.Start(ctx) })
+	wg.Go(func() { c.notifier.run(ctx) })
 	for range workers {
 		wg.Go(func() {
 			for c.work(ctx) {
@@ -81,110 +94,133 @@ func (c *controller) start(ctx context.Context) error {
 	return nil
 }
 
+func newQueue[T comparable]() workqueue.TypedRateLimitingInterface[T] {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](50*time.Millisecond, 5*time.Second))
+}
+
+// observe queues the pods that are still to be decided, and turns a decided pod's warning
+// into an event. Admission cannot do that: a pod has no UID there, and often no name.
+func (c *controller) observe(pod *v1.Pod) {
+	r, reviewed := recordOf(pod)
+	if isGated(pod) || !reviewed {
+		c.queue.Add(pod.Namespace + "/" + pod.Name)
+		return
+	}
+	known := r.Warning.Reason == reasonConflict || r.Warning.Reason == reasonUnknown
+	if known && !c.exempt(pod) && !c.opts.DryRun {
+		c.notifier.add(pod, r.Warning)
+	}
+}
+
 func (c *controller) work(ctx context.Context) bool {
 	key, shutDown := c.queue.Get()
 	if shutDown || ctx.Err() != nil {
 		return false
 	}
 	defer c.queue.Done(key)
+	var again time.Duration
 	var err error
 	if pod, ok := c.pods.Get(key); ok {
-		err = c.finish(ctx, pod)
+		again, err = c.finish(ctx, pod, c.firstTry(key, pod))
 	}
 	switch {
-	case errors.Is(err, arch.ErrPending):
-		c.queue.AddAfter(key, pollInterval)
+	case again > 0:
+		c.queue.AddAfter(key, again)
 	case err == nil, apierrors.IsNotFound(err), ctx.Err() != nil:
-		c.queue.Forget(key)
+		c.forget(key)
+	case apierrors.IsConflict(err): // another replica was first, or the pod was edited
+		c.queue.AddRateLimited(key)
 	default:
-		if !apierrors.IsConflict(err) { // which is another replica, or an edit
-			c.opts.Logger.Warn("a pod will be tried again", "pod", key, "error", err)
-		}
+		c.opts.Logger.Warn("a pod will be tried again", "pod", key, "error", err)
 		c.queue.AddRateLimited(key)
 	}
 	return true
 }
 
-// finish lifts the pod's gate, and says in an event if its images leave it no node.
-// The webhook cannot do the latter: at admission a pod has no UID, and often no name.
-func (c *controller) finish(ctx context.Context, pod *v1.Pod) error {
+func (c *controller) firstTry(key string, pod *v1.Pod) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.waiting[key]
+	if !ok || s.uid != pod.UID {
+		s = sighting{uid: pod.UID, at: time.Now()}
+		c.waiting[key] = s
+	}
+	return s.at
+}
+
+func (c *controller) forget(key string) {
+	c.queue.Forget(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.waiting, key)
+}
+
+// finish lifts the pod's gate, or says when to look at the pod again.
+func (c *controller) finish(ctx context.Context, pod *v1.Pod, firstTry time.Time) (again time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	gated := gateIndex(&pod.Spec) >= 0
 	if c.exempt(pod) || c.opts.DryRun || pod.DeletionTimestamp != nil {
-		return patchPod(ctx, c.opts.Clientset, pod, ungatePatch(&pod.Spec))
+		return 0, liftGate(ctx, c.opts.Clientset, pod)
 	}
-	overdue := time.Since(pod.CreationTimestamp.Time) >= c.opts.GateTimeout
-	decision, pending := c.decider.Decide(ctx, pod)
-	if pending != nil && (!gated || !overdue) {
-		return pending
+	decision, _ := c.polling.Decide(ctx, pod) // each image has its own error
+	age := time.Since(pod.CreationTimestamp.Time)
+	left := time.Until(c.deadline(pod, decision, firstTry))
+	waiting := c.worthWaiting(decision, age)
+	switch {
+	case waiting && left > 0:
+		return min(pollInterval(age), left), nil
+	case !isGated(pod):
+		// It came while the webhook was down, and can no longer be changed.
+		if w := warningFor(&pod.Spec, decision.Known()); w.Reason == reasonConflict {
+			c.notifier.add(pod, w)
+		}
+		return 0, nil
+	case deniedForNow(decision):
+		message := "unknown images are denied, so the pod stays gated until there is an answer: " + decision.String()
+		c.notifier.add(pod, warning{Reason: reasonHeld, Message: oneLine(message)})
+		return pollInterval(age), nil
 	}
-	if gated {
-		err := patchPod(ctx, c.opts.Clientset, pod, append(affinityPatch(&pod.Spec, decision, true), ungatePatch(&pod.Spec)...))
-		if overdue && err != nil && !apierrors.IsConflict(err) {
-			// A policy may forbid the affinity. The deadline holds all the same.
-			pending, err = err, patchPod(ctx, c.opts.Clientset, pod, ungatePatch(&pod.Spec))
-		}
-		if err != nil {
-			return err
-		}
-		if pending != nil {
-			c.opts.OnOutcome(TimedOut)
-			return c.record(ctx, pod, "PlatformUnknown", "the scheduling gate was lifted at its deadline: "+pending.Error())
-		}
+	return 0, c.release(ctx, pod, decision, waiting, left <= 0)
+}
+
+// deadline gives a look-up that has not failed a whole GateTimeout on this replica too.
+// Otherwise a restart would let every older pod through before its registry could answer.
+func (c *controller) deadline(pod *v1.Pod, d arch.Decision, firstTry time.Time) time.Time {
+	untried := slices.ContainsFunc(d.Images, func(image arch.Image) bool {
+		return errors.Is(image.Err, arch.ErrPending) && arch.FailingFor(image.Err) == 0
+	})
+	if untried && firstTry.After(pod.CreationTimestamp.Time) {
+		return firstTry.Add(c.opts.GateTimeout)
+	}
+	return pod.CreationTimestamp.Add(c.opts.GateTimeout)
+}
+
+// pollInterval grows with a pod's age. It is random, so that replicas take pods in different orders.
+func pollInterval(age time.Duration) time.Duration {
+	return wait.Jitter(min(max(age/20, 100*time.Millisecond), 500*time.Millisecond), 1)
+}
+
+func (c *controller) release(ctx context.Context, pod *v1.Pod, decision arch.Decision, timedOut, overdue bool) error {
+	w, err := applyAndLift(ctx, c.opts.Clientset, pod, decision)
+	if overdue && refused(err) {
+		// A policy may forbid the affinity. The deadline holds all the same.
+		w = refusalWarning(decision, err)
+		timedOut = true
+		err = liftGate(ctx, c.opts.Clientset, pod)
+	}
+	if err != nil {
+		return err
+	}
+	switch {
+	case timedOut:
+		c.opts.OnOutcome(TimedOut)
+	case w.Reason == reasonUnknown:
+		c.opts.OnOutcome(Unchecked)
+	default:
 		c.opts.OnOutcome(Lifted)
 	}
-	if problem := conflict(pod, decision); problem != "" {
-		return c.record(ctx, pod, "NoMatchingPlatform", problem)
+	if w != (warning{}) {
+		c.notifier.add(pod, w)
 	}
 	return nil
-}
-
-// record names the event after the pod and the reason, so that replicas and retries make one.
-func (c *controller) record(ctx context.Context, pod *v1.Pod, reason, message string) error {
-	return events.Record(ctx, c.opts.Clientset, events.Event{
-		About: v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		From:  "kubemoor-webhook", Type: v1.EventTypeWarning, Reason: reason, Message: oneLine(message), Once: true,
-	})
-}
-
-// patchPod fails with a conflict if the pod has changed, since the patch counts on its lists' order.
-func patchPod(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, p patch) error {
-	if len(p) == 0 {
-		return nil
-	}
-	body, err := json.Marshal(append(patch{add("/metadata/resourceVersion", pod.ResourceVersion)}, p...))
-	if err == nil {
-		_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: "kubemoor"})
-	}
-	return err
-}
-
-// LiftGates removes [Gate] from every pod, and returns how many had it. Run it when
-// uninstalling, after the webhook's configuration is deleted. It goes on past a pod
-// that it cannot change.
-func LiftGates(ctx context.Context, client kubernetes.Interface) (lifted int, err error) {
-	lift := []byte(`{"spec":{"schedulingGates":[{"$patch":"delete","name":"` + Gate + `"}]}}`)
-	var failures []error
-	for opts := (metav1.ListOptions{FieldSelector: unbound, Limit: 500}); ; {
-		pods, err := client.CoreV1().Pods("").List(ctx, opts)
-		if err != nil {
-			return lifted, fmt.Errorf("listing pods: %w", err)
-		}
-		for i := range pods.Items {
-			pod := &pods.Items[i]
-			if gateIndex(&pod.Spec) < 0 {
-				continue
-			}
-			_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, lift, metav1.PatchOptions{})
-			if err == nil {
-				lifted++
-			} else if !apierrors.IsNotFound(err) {
-				failures = append(failures, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err))
-			}
-		}
-		if opts.Continue = pods.Continue; opts.Continue == "" {
-			return lifted, errors.Join(failures...)
-		}
-	}
 }

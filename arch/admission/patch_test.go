@@ -64,10 +64,10 @@ func drawPod(t *rapid.T) *v1.Pod {
 	return pod
 }
 
-func applied(t require.TestingT, pod *v1.Pod, p patch) *v1.Pod {
+func applied(t require.TestingT, pod *v1.Pod, p affinity.Patch) *v1.Pod {
 	document, err := json.Marshal(pod)
 	require.NoError(t, err)
-	text, err := json.Marshal(append(patch{}, p...))
+	text, err := json.Marshal(append(affinity.Patch{}, p...))
 	require.NoError(t, err)
 	decoded, err := jsonpatch.DecodePatch(text)
 	require.NoError(t, err)
@@ -96,8 +96,15 @@ func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 				Restricted: true, Platforms: arch.SortPlatforms(rapid.SliceOfN(rapid.SampledFrom(all), 0, 8).Draw(t, "platforms")),
 				Preferred: []arch.Preference{{Architecture: "arm64", Score: 10}},
 			}
-			changed := applied(t, pod, affinityPatch(&pod.Spec, d, stored))
-			require.Empty(t, affinityPatch(&changed.Spec, d, stored), "it is idempotent")
+			e := newEdit(pod)
+			e.apply(d, stored)
+			changed := applied(t, pod, e.Patch)
+			require.Equal(t, e.Spec.Affinity, changed.Spec.Affinity, "the patch and the edited spec agree")
+			require.True(t, newEdit(changed).Add(wantOf(d), stored).Empty(), "it is idempotent")
+
+			undo := editAfresh(changed)
+			require.Equal(t, pod.Spec.Affinity, undo.Spec.Affinity, "taking back leaves what was there before")
+			require.Equal(t, pod.Spec.Affinity, applied(t, changed, undo.Patch).Spec.Affinity)
 
 			terms := affinity.Required(&pod.Spec)
 			exact := !stored || terms == nil || isProduct(d.Platforms)
@@ -113,7 +120,7 @@ func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 				couldRun, canRun = couldRun || want, canRun || is
 			}
 			require.Equal(t, couldRun, canRun, "a pod that could run somewhere still can")
-			require.True(t, !couldRun || conflict(pod, d) == "")
+			require.True(t, !couldRun || conflict(&pod.Spec, d) == "")
 			if stored && terms != nil { // the API server's rule for gated pods
 				grown := affinity.Required(&changed.Spec).NodeSelectorTerms
 				require.Len(t, grown, len(terms.NodeSelectorTerms))

@@ -65,5 +65,10 @@ func imageKey(pod *v1.Pod) string {
 			parts = append(parts, "\x01", containers[i].Image, string(containers[i].ImagePullPolicy))
 		}
 	}
+	for i := range pod.Spec.Volumes {
+		if image := pod.Spec.Volumes[i].Image; image != nil {
+			parts = append(parts, "\x02", image.Reference, string(image.PullPolicy))
+		}
+	}
 	return strings.Join(parts, "\x00")
 }

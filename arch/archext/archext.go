@@ -7,6 +7,7 @@ package archext
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -48,10 +49,13 @@ func (p *Plugin) Routes() schedext.Routes {
 func (*Plugin) NodeDetail() schedext.Detail { return schedext.NamesAndLabels }
 
 // Filter refuses, as unresolvable, each node that cannot run one of the pod's
-// images. While a look-up is running it returns an error, so that the scheduler
-// goes on to other pods and comes back.
+// images. While a look-up is running or being retried it returns an error that wraps
+// [schedext.ErrNotYet], so that the scheduler goes on to other pods and comes back.
 func (p *Plugin) Filter(ctx context.Context, pod *v1.Pod, nodes []*v1.Node) ([]schedext.Verdict, error) {
 	decision, err := p.decider.Decide(ctx, pod)
+	if errors.Is(err, arch.ErrPending) {
+		return nil, fmt.Errorf("%w: %w", schedext.ErrNotYet, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package archext_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/archext"
@@ -70,13 +73,37 @@ func TestASlowRegistryStallsTheSchedulerOnce(t *testing.T) {
 		images.Stall()
 		handler := newHandler(t, &images, arch.DeciderOptions{Patience: archext.DefaultPatience}, nil)
 		began := time.Now()
-		for range 3 {
-			assert.JSONEq(t, `{"Error":"image \"slow\": look-up still running; retry shortly"}`,
-				post(handler, "/predicates/arch", request("slow")))
-			assert.Equal(t, 2*time.Second, time.Since(began))
+		reasons := map[string]bool{}
+		for attempt := range time.Duration(3) {
+			var result extenderv1.ExtenderFilterResult
+			require.NoError(t, json.Unmarshal([]byte(post(handler, "/predicates/arch", request("slow"))), &result))
+			assert.Empty(t, result.Error, "which would make the scheduler skip an ignorable extender")
+			assert.Empty(t, result.Nodes.Items)
+			assert.Len(t, result.FailedAndUnresolvableNodes, 3)
+			assert.Contains(t, result.FailedAndUnresolvableNodes["arm"], `image "slow": look-up still running`)
+			reasons[result.FailedAndUnresolvableNodes["arm"]] = true
+			assert.Equal(t, 2*time.Second+attempt*250*time.Millisecond, time.Since(began), "only an idle scheduler, which comes back at once, is slowed")
 		}
+		assert.Len(t, reasons, 3, "each new reason makes the scheduler try again")
 		assert.JSONEq(t, `{"NodeNameToMetaVictims":{}}`, post(handler, "/preemption", preemption("slow")))
 		time.Sleep(14 * time.Second)
 		assert.Contains(t, post(handler, "/predicates/arch", request("slow")), amd+","+arm, "the image now counts as unknown")
+	})
+}
+
+func TestAFailingRegistryHoldsPodsBackForALimitedTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var images archtest.Resolver
+		images.Set("arm", "linux/arm64")
+		handler := newHandler(t, &images, arch.DeciderOptions{Patience: archext.DefaultPatience, RetryFor: 15 * time.Second}, nil)
+		images.Fail(arch.ErrUnavailable)
+		assert.Contains(t, post(handler, "/predicates/arch", request("arm")), `"items":[]`)
+		time.Sleep(14 * time.Second)
+		assert.Contains(t, post(handler, "/predicates/arch", request("arm")), `"items":[]`)
+		time.Sleep(time.Second)
+		assert.Contains(t, post(handler, "/predicates/arch", request("arm")), amd+","+arm, "the image now counts as unknown")
+		images.Fail(nil)
+		time.Sleep(10 * time.Second)
+		assert.Contains(t, post(handler, "/predicates/arch", request("arm")), `"items":[`+arm+`]`)
 	})
 }

@@ -8,8 +8,9 @@ import (
 	context "context"
 	reflect "reflect"
 
-	arch "github.com/kubemoor/kubemoor/arch"
 	gomock "go.uber.org/mock/gomock"
+
+	arch "github.com/kubemoor/kubemoor/arch"
 )
 
 // MockRegistryResolver is a mock of RegistryResolver interface.

@@ -24,14 +24,21 @@ type Resolver struct {
 	private map[string]arch.Credential // by repository
 }
 
-// Set makes image support the platforms, such as "linux/arm64", and returns its
+// Set makes image an index of the platforms, such as "linux/arm64", and returns its
 // digest. Like regexp.MustCompile, it panics on a misspelt argument.
 func (r *Resolver) Set(image string, platforms ...string) string {
+	return r.store(image, strings.Join(platforms, ","), arch.Resolution{Platforms: Platforms(platforms...)})
+}
+
+// SetResolution is Set for a single manifest, or one that holds only data. It fills in the digest.
+func (r *Resolver) SetResolution(image string, res arch.Resolution) string {
+	return r.store(image, fmt.Sprint(res), res)
+}
+
+func (r *Resolver) store(image, content string, res arch.Resolution) string {
 	ref := must(imageref.Parse(image))
-	res := arch.Resolution{
-		Digest:    fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(ref.Name()+strings.Join(platforms, ",")))),
-		Platforms: arch.SortPlatforms(Platforms(platforms...)),
-	}
+	res.Platforms = arch.SortPlatforms(res.Platforms)
+	res.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(ref.Name()+content)))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.images == nil {

@@ -80,12 +80,13 @@ func take(m fields, replicas int64, w *Workload) {
 	if len(spec.Containers)+len(spec.InitContainers) > 0 {
 		w.MilliCPU += milliCPU(&spec, replicas)
 		w.Spec.Containers = append(append(w.Spec.Containers, spec.InitContainers...), spec.Containers...)
+		w.Spec.Volumes = append(w.Spec.Volumes, spec.Volumes...)
 	}
 	// Beside its pod fields, such a mapping may have an operator's own, with more images.
 	if whole {
 		delete(m, "containers")
 		delete(m, "initContainers")
-		delete(m, "volumes") // an image volume is data, and runs nowhere
+		delete(m, "volumes") // an image volume is not a container
 	}
 }
 

@@ -10,17 +10,21 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/internal/confidential"
 )
 
 const (
 	// maxCredentials bounds the logins that are tried for one image, from each layer.
 	maxCredentials = 16
+	// maxLoginBytes bounds one login. A cloud's key or token takes about 3 KiB.
+	maxLoginBytes = 16 << 10
 	// maxConfigBytes is the size of the largest Secret, and serves for files and plug-in output too.
 	maxConfigBytes = 1 << 20
 )
@@ -37,17 +41,22 @@ func Use(next arch.RegistryResolver, sources ...Source) arch.RegistryResolver {
 		var trouble error
 		for _, source := range sources {
 			credentials, err := source(ctx, req.Image)
-			if found = append(found, credentials...); trouble == nil {
-				trouble = err
-			}
+			found = append(found, credentials...)
+			trouble = cmp.Or(trouble, err)
 		}
-		res, err := next.Resolve(ctx, with(req, found))
+		res, err := resolveWith(ctx, next, req, found)
 		if trouble != nil && refused(err) {
 			// The registry has not judged the right login, so an earlier answer still holds.
-			return res, fmt.Errorf("%w: %s; %s", arch.ErrUnavailable, trouble.Error(), err.Error())
+			return res, untried(err, trouble)
 		}
 		return res, err
 	})
+}
+
+// untried turns a registry's refusal into a temporary error, since a login could not be read.
+func untried(refusal, trouble error) error {
+	err := fmt.Errorf("%w: %s; %s", arch.ErrUnavailable, trouble.Error(), refusal.Error())
+	return confidential.Hide(err, fmt.Sprintf("%v: a login could not be read; %s", arch.ErrUnavailable, confidential.Public(refusal)))
 }
 
 // refused counts "not found" too, which many registries say of a private image.
@@ -55,13 +64,25 @@ func refused(err error) bool {
 	return errors.Is(err, arch.ErrDenied) || errors.Is(err, arch.ErrNotFound)
 }
 
-func with(req arch.Request, credentials []arch.Credential) arch.Request {
+// resolveWith adds the logins to the request. If there are too many, and those that
+// fit do not get in, the error says so.
+func resolveWith(ctx context.Context, next arch.RegistryResolver, req arch.Request, logins []arch.Credential) (arch.Resolution, error) {
 	req.Credentials = slices.Clip(req.Credentials)
 	most := len(req.Credentials) + maxCredentials
-	for _, c := range credentials {
-		if len(req.Credentials) < most && !slices.Contains(req.Credentials, c) {
-			req.Credentials = append(req.Credentials, c)
+	tooMany := false
+	for _, c := range logins {
+		if slices.Contains(req.Credentials, c) {
+			continue
 		}
+		if len(req.Credentials) == most {
+			tooMany = true
+			break
+		}
+		req.Credentials = append(req.Credentials, c)
 	}
-	return req
+	res, err := next.Resolve(ctx, req)
+	if tooMany && refused(err) {
+		return res, fmt.Errorf("%w; more logins match the image than the limit of %d, and the rest were not tried", err, maxCredentials)
+	}
+	return res, err
 }

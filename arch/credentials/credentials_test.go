@@ -175,3 +175,43 @@ END`)
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestWhatIsSaidToStrangersDoesNotTellWhetherASecretExists(t *testing.T) {
+	opaque := secret("a", "opaque", "s3cret")
+	opaque.Type = v1.SecretTypeOpaque
+	secrets := credentials.NewSecrets(fake.NewClientset(secret("a", "wrong", "no"), opaque), credentials.SecretsOptions{})
+	resolver, err := registry.UseMirrors(secrets.ForPods(privateRegistry()), registry.Mirror{From: "r.example", To: "mirror.example"})
+	require.NoError(t, err)
+	for _, name := range []string{"wrong", "opaque", "missing", "No Name"} {
+		_, err := resolver.Resolve(t.Context(), arch.Request{Image: image, Namespace: "a", PullSecrets: []string{name}})
+		assert.Equal(t, `image "app" could not be resolved (access denied; mirror: not found)`, arch.Image{Name: "app", Err: err}.String(), name)
+	}
+}
+
+func TestASecretThatCannotBeReadJustNowIsPassingTrouble(t *testing.T) {
+	cluster := fake.NewClientset()
+	cluster.PrependReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
+	resolver := credentials.NewSecrets(cluster, credentials.SecretsOptions{}).ForPods(privateRegistry())
+	_, err := resolver.Resolve(t.Context(), arch.Request{Image: image, Namespace: "a", PullSecrets: []string{"login"}})
+	assert.True(t, arch.Temporary(err), err)
+}
+
+func TestSecretsAndLoginsPastTheirLimitAreNamed(t *testing.T) {
+	cluster := fake.NewClientset(secret("a", "login", "s3cret"), secret("a", "huge", strings.Repeat("x", 20<<10)))
+	var missing, wrong []string
+	for i := range 32 {
+		missing = append(missing, fmt.Sprint("missing-", i))
+		wrong = append(wrong, fmt.Sprint("wrong-", i))
+		require.NoError(t, cluster.Tracker().Add(secret("a", wrong[i], wrong[i])))
+	}
+	resolve := func(names ...string) error {
+		resolver := credentials.NewSecrets(cluster, credentials.SecretsOptions{}).ForPods(privateRegistry())
+		_, err := resolver.Resolve(t.Context(), arch.Request{Image: image, Namespace: "a", PullSecrets: names})
+		return err
+	}
+	assert.NoError(t, resolve(append(missing[:31:31], "login")...))
+	assert.ErrorContains(t, resolve(append(missing, "login")...), "more pull secrets than the limit of 32")
+	assert.NoError(t, resolve(append(wrong[:15:15], "login")...))
+	assert.ErrorContains(t, resolve(append(wrong[:16:16], "login")...), "more logins match the image than the limit of 16")
+	assert.ErrorContains(t, resolve("huge"), "larger than the limit of 16 KiB")
+}

@@ -60,9 +60,10 @@ type login struct {
 	credential arch.Credential
 }
 
-// lookUp orders matches as the kubelet does, by key in reverse, which puts a longer
-// path before a shorter one and a name before a wildcard.
-func (k keyring) lookUp(image string) []arch.Credential {
+// lookUp returns the logins for an image, in the order in which to try them.
+func (k keyring) lookUp(image string) []arch.Credential { return k.matching(image).credentials() }
+
+func (k keyring) matching(image string) keyring {
 	if len(k) == 0 {
 		return nil
 	}
@@ -76,9 +77,16 @@ func (k keyring) lookUp(image string) []arch.Credential {
 			matches = append(matches, l)
 		}
 	}
-	slices.SortStableFunc(matches, func(a, b login) int { return cmp.Compare(b.key, a.key) })
+	return matches
+}
+
+// credentials orders logins as the kubelet does, by key in reverse, which puts a
+// longer path before a shorter one and a name before a wildcard.
+func (k keyring) credentials() []arch.Credential {
+	sorted := slices.Clone(k)
+	slices.SortStableFunc(sorted, func(a, b login) int { return cmp.Compare(b.key, a.key) })
 	var credentials []arch.Credential
-	for _, l := range matches {
+	for _, l := range sorted {
 		credentials = append(credentials, l.credential)
 	}
 	return credentials
@@ -111,11 +119,21 @@ func newKeyring(entries map[string]authEntry) (k keyring, err error) {
 				continue
 			}
 		}
-		if c != (arch.Credential{}) {
-			k = append(k, login{parsePattern(key), c})
+		l := login{parsePattern(key), c}
+		if l.size() > maxLoginBytes {
+			err = fmt.Errorf("a login is larger than the limit of %d KiB", maxLoginBytes>>10)
+		} else if c != (arch.Credential{}) {
+			k = append(k, l)
 		}
 	}
 	return k, err
+}
+
+// size is about the memory that the login takes.
+func (l login) size() int {
+	const fixed, perLabel = 160, 16
+	c := l.credential
+	return fixed + 2*len(l.key) + perLabel*len(l.labels) + len(c.Username) + len(c.Password) + len(c.IdentityToken) + len(c.RegistryToken)
 }
 
 // dockerConfig is config.json, and a kubernetes.io/dockerconfigjson Secret.

@@ -50,7 +50,7 @@ func FuzzPullSecret(f *testing.F) {
 		k, err := parseSecret(secret)
 		k.lookUp("r.example/app")
 		if err != nil {
-			require.Regexp(t, `^(line \d+ (is not valid JSON|has a value of the wrong type)|an "auth" value is not USER:PASSWORD in base64|it is (not text|larger).*)$`,
+			require.Regexp(t, `^(line \d+ (is not valid JSON|has a value of the wrong type)|an "auth" value is not USER:PASSWORD in base64|a login is larger than the limit of 16 KiB|it is (not text|larger).*)$`,
 				fmt.Sprint(err), "an error is one of a few fixed texts, and so quotes nothing")
 		}
 	})

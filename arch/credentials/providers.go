@@ -21,6 +21,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/internal/imageref"
 	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/yamlfile"
 )
 
 // Providers returns a source for each plug-in in the kubelet's
@@ -41,6 +42,9 @@ func Providers(configPath, binDir string) ([]Source, error) {
 		text, err := textfile.ReadFile(path, maxConfigBytes)
 		if err != nil {
 			return nil, err
+		}
+		if err := yamlfile.Check(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		var config kubeletv1.CredentialProviderConfig
 		if err := yaml.Unmarshal(text, &config); err != nil {
@@ -122,7 +126,7 @@ func (p *provider) credentials(ctx context.Context, image string) ([]arch.Creden
 		if err != nil {
 			return fetched{err: fmt.Errorf("credential provider %s: %w", p.Name, err), expires: time.Now().Add(failureTTL)}
 		}
-		p.memo.entries.Add(memoKey(scope, ref), f)
+		p.memo.put(memoKey(scope, ref), f)
 		return f
 	})
 	return k.lookUp(image), err

@@ -9,20 +9,30 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/internal/confidential"
 	"github.com/kubemoor/kubemoor/internal/textfile"
 )
 
 // DefaultSecretTTL is how soon a rotated secret takes effect.
 const DefaultSecretTTL = 10 * time.Second
 
-// maxPullSecrets bounds the requests that one pod causes. Further secrets are ignored.
-const maxPullSecrets = 32
+const (
+	// maxPullSecrets bounds the requests that one pod causes.
+	maxPullSecrets = 32
+	// maxSecretReads is how many Secrets, of up to 1 MiB each, are fetched and parsed at once.
+	maxSecretReads = 8
+)
+
+// errNotGiven is trouble that says nothing about the Secret.
+var errNotGiven = errors.New("the API server did not give it")
 
 // SecretsOptions configure [Secrets].
 type SecretsOptions struct {
@@ -38,13 +48,14 @@ type Secrets struct {
 	client kubernetes.Interface
 	opts   SecretsOptions
 	memo   *memo
+	reads  *semaphore.Weighted
 }
 
 // NewSecrets returns Secrets for a cluster.
 func NewSecrets(client kubernetes.Interface, opts SecretsOptions) *Secrets {
 	opts.TTL = cmp.Or(opts.TTL, DefaultSecretTTL)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Secrets{client: client, opts: opts, memo: newMemo(5 * time.Second)}
+	return &Secrets{client: client, opts: opts, memo: newMemo(5 * time.Second), reads: semaphore.NewWeighted(maxSecretReads)}
 }
 
 // Named is one secret as a source for every pod.
@@ -58,57 +69,102 @@ func (s *Secrets) Named(namespace, name string) Source {
 // ForPods returns a resolver that replaces each request's PullSecrets by the logins
 // in them that match the image. Pods with the same logins, or none, then share a
 // cache entry. A missing secret is not fatal. On nil Secrets it only drops the names.
+//
+// If the registry refuses, the error says what was wrong with a secret. That part is
+// left out of [arch.Image.String], and so out of the servers' replies.
 func (s *Secrets) ForPods(next arch.RegistryResolver) arch.RegistryResolver {
 	return arch.ResolverFunc(func(ctx context.Context, req arch.Request) (arch.Resolution, error) {
-		all, trouble := s.podKeyring(ctx, req)
+		names := req.PullSecrets
+		req.PullSecrets = nil
+		if s == nil {
+			res, err := next.Resolve(ctx, req)
+			if len(names) > 0 && refused(err) {
+				return res, fmt.Errorf("%w; pull secrets cannot be read without a cluster", err)
+			}
+			return res, err
+		}
+		logins, trouble := s.podLogins(ctx, req, names[:min(len(names), maxPullSecrets)])
 		if ctx.Err() != nil && errors.Is(trouble, ctx.Err()) {
 			return arch.Resolution{}, ctx.Err() // not known yet, which is no reason to go without
 		}
-		req.PullSecrets = nil
-		res, err := next.Resolve(ctx, with(req, all.lookUp(req.Image)))
-		if trouble != nil && refused(err) {
-			return res, fmt.Errorf("%w; %s", err, trouble.Error())
+		res, err := resolveWith(ctx, next, req, logins)
+		if !refused(err) {
+			return res, err
 		}
-		return res, err
+		if len(names) > maxPullSecrets {
+			err = fmt.Errorf("%w; the pod has more pull secrets than the limit of %d, and the rest were not tried", err, maxPullSecrets)
+		}
+		switch {
+		case trouble == nil:
+			return res, err
+		case passing(trouble):
+			return res, untried(err, trouble)
+		}
+		return res, confidential.Hide(fmt.Errorf("%w; %s", err, trouble.Error()), confidential.Public(err))
 	})
 }
 
-func (s *Secrets) podKeyring(ctx context.Context, req arch.Request) (all keyring, trouble error) {
-	if s == nil && len(req.PullSecrets) > 0 {
-		return nil, errors.New("pull secrets cannot be read without a cluster")
-	}
-	for _, name := range req.PullSecrets[:min(len(req.PullSecrets), maxPullSecrets)] {
+// passing reports whether a secret may well be readable at the next try.
+func passing(err error) bool {
+	return errors.Is(err, errNotGiven) || errors.Is(err, errTooManyFetches)
+}
+
+// podLogins returns the secrets' logins for the image, and the trouble that matters most.
+func (s *Secrets) podLogins(ctx context.Context, req arch.Request, names []string) (logins []arch.Credential, trouble error) {
+	var matching keyring
+	for _, name := range names {
 		k, err := s.keyring(ctx, cmp.Or(req.Namespace, metav1.NamespaceDefault), name)
-		if all = append(all, k...); err != nil && (trouble == nil || errors.Is(err, ctx.Err())) {
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return nil, err
+		}
+		matching = append(matching, k.matching(req.Image)...)
+		if trouble == nil || passing(err) {
 			trouble = err
 		}
 	}
-	return all, trouble
+	return matching.credentials(), trouble
 }
 
 func (s *Secrets) keyring(ctx context.Context, namespace, name string) (keyring, error) {
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, fmt.Errorf("pull secret %.64q/%.253q: no Secret can have that name", namespace, name)
+	}
 	return s.memo.get(ctx, namespace+"/"+name, func(ctx context.Context, last fetched) fetched {
-		var f fetched
+		k, err := s.read(ctx, namespace, name)
 		ttl := s.opts.TTL
-		switch secret, err := s.client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{}); {
-		case err == nil:
-			f.keyring, f.err = parseSecret(secret)
+		switch {
 		case apierrors.IsNotFound(err):
-			f.err, ttl = errors.New("it does not exist"), min(ttl, time.Second) // it may be a moment behind its pod
+			err = errors.New("it does not exist")
+			ttl = min(ttl, time.Second) // it may be a moment behind its pod
 		case apierrors.IsForbidden(err):
-			f.err = errors.New("kubemoor has no permission to get it")
-		default:
-			f.keyring, f.err = last.keyring, fmt.Errorf("the API server did not give it: %s", err.Error())
+			err = errors.New("kubemoor has no permission to get it")
+		case errors.Is(err, errNotGiven):
+			k = last.keyring
+			ttl = min(ttl, time.Second)
 		}
-		if f.err != nil {
-			f.err = fmt.Errorf("pull secret %.64s/%.253s: %w", namespace, name, f.err)
-			if last.err == nil {
-				s.opts.Logger.Warn("a pull secret cannot be used", "error", f.err)
-			}
+		if err != nil {
+			err = fmt.Errorf("pull secret %s/%s: %w", namespace, name, err)
 		}
-		f.expires = time.Now().Add(ttl)
-		return f
+		if err != nil && last.err == nil {
+			s.opts.Logger.Warn("a pull secret cannot be used", "error", err)
+		}
+		return fetched{keyring: k, err: err, expires: time.Now().Add(ttl)}
 	})
+}
+
+func (s *Secrets) read(ctx context.Context, namespace, name string) (keyring, error) {
+	if err := s.reads.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("%w in time", errNotGiven)
+	}
+	defer s.reads.Release(1)
+	secret, err := s.client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: %s", errNotGiven, err.Error())
+	}
+	return parseSecret(secret)
 }
 
 func parseSecret(secret *v1.Secret) (keyring, error) {

@@ -53,11 +53,17 @@ func imagesOnly(pod *v1.Pod) *v1.Pod {
 		}
 		return trimmed
 	}
+	var volumes []v1.Volume
+	for i := range pod.Spec.Volumes {
+		if image := pod.Spec.Volumes[i].Image; image != nil {
+			volumes = append(volumes, v1.Volume{VolumeSource: v1.VolumeSource{Image: image}})
+		}
+	}
 	return &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
 		Spec: v1.PodSpec{
 			InitContainers: trim(pod.Spec.InitContainers), Containers: trim(pod.Spec.Containers),
-			ImagePullSecrets: pod.Spec.ImagePullSecrets,
+			ImagePullSecrets: pod.Spec.ImagePullSecrets, Volumes: volumes,
 		},
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubemoor/kubemoor/arch"
 )
@@ -22,20 +24,46 @@ var (
 	challengeParam  = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
 )
 
-// answer gives the Authorization header that meets the challenge of a 401.
-func (s *session) answer(ctx context.Context, refusal reply, c arch.Credential) (string, error) {
+// defaultTokenLife is the token specification's, for a reply without expires_in.
+const defaultTokenLife = time.Minute
+
+// grant is how to be let in. The zero value sends no Authorization header.
+type grant struct {
+	// direct sends the credential itself. It is not copied here, so that sessions stay small.
+	direct bool
+	// token came from a realm, and is of no use after expires.
+	token   string
+	expires time.Time
+}
+
+func (g grant) header(c arch.Credential) string {
+	switch {
+	case g.token != "":
+		return "Bearer " + g.token
+	case !g.direct:
+		return ""
+	case c.RegistryToken != "":
+		return "Bearer " + c.RegistryToken
+	}
+	return basic(c)
+}
+
+func (g grant) expired() bool { return g.token != "" && !time.Now().Before(g.expires) }
+
+// answer meets the challenge of a 401.
+func (s *session) answer(ctx context.Context, refusal reply, c arch.Credential) (grant, error) {
 	if c.RegistryToken != "" {
-		return "Bearer " + c.RegistryToken, nil
+		return grant{direct: true}, nil
 	}
 	for _, header := range refusal.header.Values("WWW-Authenticate") {
 		if m := bearerChallenge.FindStringSubmatch(header); m != nil {
 			return s.token(ctx, parameters(m[1]), c)
 		}
 	}
-	if authorization := basic(c); authorization != "" {
-		return authorization, nil
+	if basic(c) != "" {
+		return grant{direct: true}, nil
 	}
-	return "", s.denied()
+	return grant{}, s.denied()
 }
 
 func parameters(challenge string) map[string]string {
@@ -57,43 +85,61 @@ func basic(c arch.Credential) string {
 }
 
 // token asks the challenge's realm for a bearer token.
-func (s *session) token(ctx context.Context, challenge map[string]string, c arch.Credential) (string, error) {
+func (s *session) token(ctx context.Context, challenge map[string]string, c arch.Credential) (grant, error) {
 	realm, err := url.Parse(challenge["realm"])
 	if err != nil || realm.Host == "" {
-		return "", fmt.Errorf("%w: %s names no usable token realm", arch.ErrUnavailable, s.host)
+		return grant{}, fmt.Errorf("%w: %s names no usable token realm", arch.ErrUnavailable, s.host)
 	}
 	values := realm.Query()
 	values.Set("scope", cmp.Or(challenge["scope"], "repository:"+s.repository+":pull"))
 	if service := challenge["service"]; service != "" {
 		values.Set("service", service)
 	}
-	var r reply
+	req := request{method: http.MethodGet, target: realm, limit: smallBodyBytes}
 	if c.IdentityToken != "" {
 		values.Set("grant_type", "refresh_token")
 		values.Set("refresh_token", c.IdentityToken)
 		values.Set("client_id", "kubemoor")
-		r, err = s.client.send(ctx, http.MethodPost, realm, "", values)
+		req.method = http.MethodPost
+		req.form = values
 	} else {
 		realm.RawQuery = values.Encode()
-		r, err = s.client.send(ctx, http.MethodGet, realm, basic(c), nil)
+		req.authorization = basic(c)
 	}
+	asked := time.Now()
+	r, err := s.client.send(ctx, req)
 	if err != nil {
-		return "", err
+		return grant{}, err
 	}
+	defer r.release()
 	if r.status == http.StatusBadRequest { // OAuth's answer to a bad grant
-		return "", s.denied()
+		return grant{}, s.denied()
 	}
 	if err := s.check(r); err != nil {
-		return "", err
+		return grant{}, err
 	}
+	token, life := parseToken(r.body)
+	if token == "" || len(token) > maxTokenBytes {
+		return grant{}, fmt.Errorf("%w: the token realm of %s sent no usable token", arch.ErrUnavailable, s.host)
+	}
+	// The margin keeps a token from expiring on its way to the registry.
+	return grant{token: token, expires: asked.Add(life - life/10)}, nil
+}
+
+func parseToken(text []byte) (token string, life time.Duration) {
 	var body struct {
 		Token       string `json:"token"`
 		AccessToken string `json:"access_token"`
+		// Some realms send the number as a string.
+		ExpiresIn json.RawMessage `json:"expires_in"`
 	}
-	err = json.Unmarshal(r.body, &body)
-	token := cmp.Or(body.AccessToken, body.Token)
-	if err != nil || token == "" || len(token) > maxTokenBytes {
-		return "", fmt.Errorf("%w: the token realm of %s sent no usable token", arch.ErrUnavailable, s.host)
+	if err := json.Unmarshal(text, &body); err != nil {
+		return "", 0
 	}
-	return "Bearer " + token, nil
+	life = defaultTokenLife
+	seconds, err := strconv.ParseFloat(strings.Trim(string(body.ExpiresIn), `"`), 64)
+	if err == nil && seconds > 0 {
+		life = time.Duration(min(seconds, 24*60*60) * float64(time.Second))
+	}
+	return cmp.Or(body.AccessToken, body.Token), life
 }

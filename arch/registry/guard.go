@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/kubemoor/kubemoor/arch"
 )
 
@@ -20,6 +22,12 @@ const (
 	maxRedirects   = 5
 	maxHeaderBytes = 64 << 10
 	dialTimeout    = 5 * time.Second
+	// Behind a proxy, local DNS often never answers. It gets this long, and a name
+	// that timed out is then left to the proxy for noDNSFor.
+	proxiedDNSTimeout = 500 * time.Millisecond
+	noDNSFor          = time.Minute
+	// maxStreamBytes is what HTTP/2 may buffer of an answer that is not being read yet.
+	maxStreamBytes = 128 << 10
 )
 
 var (
@@ -41,10 +49,16 @@ type guard struct {
 	dial            func(ctx context.Context, network, address string) (net.Conn, error)
 	lookupIP        func(ctx context.Context, host string) ([]netip.Addr, error)
 	direct, proxied *http.Transport
+	// noDNS holds the hosts for which local DNS timed out, and when.
+	noDNS *lru.Cache[string, time.Time]
 }
 
 func newGuard(opts Options) (*guard, error) {
-	g := &guard{dial: opts.Dial, lookupIP: opts.LookupIP}
+	noDNS, err := lru.New[string, time.Time](1024)
+	if err != nil {
+		return nil, err
+	}
+	g := &guard{dial: opts.Dial, lookupIP: opts.LookupIP, noDNS: noDNS}
 	for _, host := range opts.Insecure {
 		u, err := url.Parse("//" + strings.ToLower(host))
 		if err != nil || u.Hostname() == "" || u.Host != strings.ToLower(host) {
@@ -69,7 +83,7 @@ func newGuard(opts Options) (*guard, error) {
 			TLSClientConfig:        &tls.Config{RootCAs: opts.RootCAs, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout:    10 * time.Second,
 			ForceAttemptHTTP2:      true,
-			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, MaxReceiveBufferPerStream: maxStreamBytes},
 			MaxIdleConns:           256,
 			MaxIdleConnsPerHost:    opts.Concurrency,
 			IdleConnTimeout:        90 * time.Second,
@@ -78,7 +92,11 @@ func newGuard(opts Options) (*guard, error) {
 	}
 	g.direct, g.proxied = transport(), transport()
 	g.direct.DialContext = g.dialChecked
-	g.proxied.DialContext, g.proxied.Proxy = g.dial, http.ProxyFromEnvironment
+	g.proxied.DialContext = g.dial
+	g.proxied.Proxy = http.ProxyFromEnvironment
+	if opts.Proxy != nil {
+		g.proxied.Proxy = opts.Proxy
+	}
 	return g, nil
 }
 
@@ -108,11 +126,29 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if proxy == nil {
 		return g.direct.RoundTrip(req)
 	}
-	// The proxy does the dialling, and may know names that this host does not.
-	if _, err := g.addresses(req.Context(), target); errors.Is(err, arch.ErrDenied) {
+	if err := g.checkProxied(req.Context(), target); err != nil {
 		return nil, err
 	}
 	return g.proxied.RoundTrip(req)
+}
+
+// checkProxied refuses a target only if local DNS shows that it is off limits. The
+// proxy does the dialling, and may know names that this host does not.
+func (g *guard) checkProxied(ctx context.Context, target string) error {
+	timedOut, ok := g.noDNS.Get(target)
+	if ok && time.Since(timedOut) < noDNSFor {
+		return nil
+	}
+	brief, cancel := context.WithTimeout(ctx, proxiedDNSTimeout)
+	defer cancel()
+	_, err := g.addresses(brief, target)
+	if errors.Is(err, arch.ErrDenied) {
+		return err
+	}
+	if err != nil && brief.Err() != nil && ctx.Err() == nil {
+		g.noDNS.Add(target, time.Now())
+	}
+	return nil
 }
 
 func (g *guard) CloseIdleConnections() {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/internal/confidential"
 	"github.com/kubemoor/kubemoor/internal/imageref"
 )
 
@@ -35,29 +36,54 @@ func UseMirrors(next arch.RegistryResolver, mirrors ...Mirror) (arch.RegistryRes
 	}
 	slices.SortStableFunc(mirrors, func(a, b Mirror) int { return len(b.From) - len(a.From) })
 
-	return arch.ResolverFunc(func(ctx context.Context, req arch.Request) (arch.Resolution, error) {
-		ref, err := imageref.Parse(req.Image)
-		if err != nil {
-			return arch.Resolution{}, err
+	return mirrored{next: next, mirrors: mirrors}, nil
+}
+
+type mirrored struct {
+	next    arch.RegistryResolver
+	mirrors []Mirror
+}
+
+func (m mirrored) Resolve(ctx context.Context, req arch.Request) (arch.Resolution, error) {
+	ref, err := imageref.Parse(req.Image)
+	if err != nil {
+		return arch.Resolution{}, err
+	}
+	var failures []error
+	for _, mirror := range m.mirrors {
+		rest, ok := strings.CutPrefix(ref.Name()+"/", mirror.From)
+		if !ok {
+			continue
 		}
-		var notes string
-		for _, m := range mirrors {
-			rest, ok := strings.CutPrefix(ref.Name()+"/", m.From)
-			if !ok {
-				continue
-			}
-			mirrored := req
-			mirrored.Image, mirrored.Credentials = strings.TrimSuffix(m.To+rest, "/")+ref.Suffix(), nil
-			res, err := next.Resolve(ctx, mirrored)
-			if err == nil || errors.Is(err, arch.ErrPending) || errors.Is(err, arch.ErrNoPlatform) || errors.Is(err, ctx.Err()) {
-				return res, err
-			}
-			notes += fmt.Sprintf("; mirror: %v", err)
+		moved := req
+		moved.Image = strings.TrimSuffix(mirror.To+rest, "/") + ref.Suffix()
+		moved.Credentials = nil
+		res, err := m.next.Resolve(ctx, moved)
+		if err == nil || errors.Is(err, arch.ErrPending) || errors.Is(err, arch.ErrNoPlatform) || errors.Is(err, ctx.Err()) {
+			return res, err
 		}
-		res, err := next.Resolve(ctx, req)
-		if err != nil {
-			return arch.Resolution{}, fmt.Errorf("%w%s", err, notes)
+		failures = append(failures, fmt.Errorf("mirror: %w", err))
+	}
+	res, err := m.next.Resolve(ctx, req)
+	if err != nil {
+		return arch.Resolution{}, mostHopeful(append([]error{err}, failures...))
+	}
+	return res, nil
+}
+
+// mostHopeful wraps the failure that is likeliest to end soon, or else the first, and
+// quotes the others. While a mirror is down, the origin's refusal is not the last word.
+func mostHopeful(failures []error) error {
+	best := 0
+	for i, err := range failures {
+		newer := !arch.Temporary(failures[best]) || arch.FailingFor(err) < arch.FailingFor(failures[best])
+		if i > 0 && arch.Temporary(err) && newer {
+			best = i
 		}
-		return res, nil
-	}), nil
+	}
+	combined := failures[best]
+	for _, err := range slices.Delete(failures, best, best+1) {
+		combined = fmt.Errorf("%w; %s", combined, confidential.Public(err))
+	}
+	return combined
 }

@@ -6,29 +6,32 @@
 //
 // It makes its requests itself, not through a general client, because each one
 // counts against a rate limit and each address comes from a pod's author: there
-// is no ping, no retry, no guess at plain HTTP, and no response body in an error.
+// is no ping, no guess at plain HTTP, and no response body in an error. Waiting out
+// an outage is left to an [arch.Cache] or [arch.Retry].
 package registry
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
+	"net/url"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/internal/imageref"
 )
 
 // maxSessions bounds the tokens and back-offs that are remembered.
-const maxSessions = 4096
+const maxSessions = 2048
 
 // Options configure a [Client]. The zero value speaks HTTPS to any address that
 // is neither loopback nor link-local, through the proxy that the environment names.
@@ -38,12 +41,15 @@ type Options struct {
 	Insecure []string
 	// RootCAs replaces the system's certificate authorities.
 	RootCAs *x509.CertPool
-	// Concurrency is the number of look-ups that run at once on one registry; 16.
+	// Concurrency is the number of look-ups that run at once on one registry; 16. All
+	// registries together get 256, or twice Concurrency if that is more.
 	Concurrency int
 	// Dial opens a connection to an IP address that passed the guard.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// LookupIP replaces DNS.
 	LookupIP func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Proxy replaces http.ProxyFromEnvironment.
+	Proxy func(*http.Request) (*url.URL, error)
 }
 
 // Client resolves images. It is safe for concurrent use, and remembers tokens but
@@ -51,7 +57,9 @@ type Options struct {
 type Client struct {
 	http  *http.Client
 	guard *guard
-	slots *hostSlots
+	slots *slots
+	// large and decoding bound the memory that documents take, on all registries together.
+	large, decoding *semaphore.Weighted
 	// plain holds the insecure hosts that turned out to speak plain HTTP.
 	plain sync.Map
 
@@ -76,7 +84,9 @@ func New(opts Options) (*Client, error) {
 	return &Client{
 		http:     &http.Client{Transport: g, CheckRedirect: checkRedirect},
 		guard:    g,
-		slots:    newHostSlots(opts.Concurrency),
+		slots:    newSlots(opts.Concurrency, max(maxLookups, 2*opts.Concurrency)),
+		large:    semaphore.NewWeighted(maxLargeBodies),
+		decoding: semaphore.NewWeighted(maxDecoding),
 		sessions: sessions,
 	}, nil
 }
@@ -90,30 +100,58 @@ func (c *Client) Resolve(ctx context.Context, req arch.Request) (arch.Resolution
 	if err != nil {
 		return arch.Resolution{}, err
 	}
-	release, err := c.slots.acquire(ctx, ref.Host)
+	release, err := c.slots.acquire(ctx, ref.Host, req.OnQueue)
 	if err != nil {
 		return arch.Resolution{}, err
 	}
 	defer release()
 
 	var failure error
-	for _, credential := range append(slices.Clip(req.Credentials), arch.Credential{}) {
-		w := walk{session: c.session(ref, credential)}
+	for _, credential := range attempts(req.Credentials) {
+		w := walk{access: &access{session: c.session(ref, credential), credential: credential}}
 		res, err := w.resolve(ctx, ref, req.Previous)
-		switch {
-		case err == nil:
+		if err == nil {
 			return res, nil
-		case !errors.Is(err, arch.ErrDenied) && !errors.Is(err, arch.ErrNotFound) && !errors.Is(err, errRateLimited):
+		}
+		if !w.answered || ctx.Err() != nil || errors.Is(err, arch.ErrNoPlatform) {
 			return arch.Resolution{}, err // no other credential would fare better
-		case failure == nil || errors.Is(failure, arch.ErrDenied):
-			failure = err // a credential that got in has more to say than one that did not
+		}
+		if failure == nil || weight(err) > weight(failure) {
+			failure = err
 		}
 	}
 	return arch.Resolution{}, failure
 }
 
+// attempts lists the ways to log in, and ends with none. A password that stands beside
+// a token is tried by itself too, since the kubelet knows only the password.
+func attempts(credentials []arch.Credential) []arch.Credential {
+	var all []arch.Credential
+	for _, c := range credentials {
+		all = append(all, c)
+		password := arch.Credential{Username: c.Username, Password: c.Password}
+		if c.Password != "" && c != password {
+			all = append(all, password)
+		}
+	}
+	return append(all, arch.Credential{})
+}
+
+// weight says which of several credentials' failures is reported. One that met trouble
+// might have got in, and one that got in has more to say than one that did not.
+func weight(err error) int {
+	switch {
+	case arch.Temporary(err):
+		return 2
+	case errors.Is(err, arch.ErrNotFound):
+		return 1
+	}
+	return 0
+}
+
 func (c *Client) session(ref imageref.Ref, credential arch.Credential) *session {
-	key := sessionKey{host: ref.Host, repository: ref.Repository, credential: credential}
+	login := fmt.Appendf(nil, "%q%q%q%q", credential.Username, credential.Password, credential.IdentityToken, credential.RegistryToken)
+	key := sessionKey{host: ref.Host, repository: ref.Repository, login: sha256.Sum256(login)}
 	if key.host == imageref.DockerHub {
 		key.host = "registry-1.docker.io"
 	}

@@ -113,7 +113,22 @@ func TestWhatAnImageSupports(t *testing.T) {
 		"a single manifest has its config's platform": {func(f fixture) { f.single("app", "linux/aarch64") }, "[linux/arm64]", 2},
 		"a Helm chart":                  {func(f fixture) { f.artefact("app", helm, `{"architecture":"amd64"}`) }, `no platform: it is an artefact of type "` + helm, 1},
 		"a config with no architecture": {func(f fixture) { f.artefact("app", types.DockerConfigJSON, `{"os":"linux"}`) }, "no platform: the image states no", 2},
-		"schema 1":                      {func(f fixture) { f.answer(`{"schemaVersion":1,"architecture":"amd64"}`) }, "no platform: it is a schema 1", 1},
+		"schema 1":                      {func(f fixture) { f.answer(`{"schemaVersion":1,"architecture":"amd64"}`) }, "[linux/amd64]", 1},
+		"schema 1 with a config in its history": {func(f fixture) {
+			f.answer(`{"schemaVersion":1,"architecture":"amd64","history":[{"v1Compatibility":"{\"architecture\":\"arm64\",\"os\":\"linux\"}"}]}`)
+		}, "[linux/arm64]", 1},
+		"an entry of an unknown media type is passed over": {func(f fixture) {
+			f.answer(`{"manifests":[{"mediaType":"application/xml","digest":"sha256:` + strings.Repeat("0", 64) + `"},
+				{"mediaType":"application/x-future","platform":{"architecture":"s390x"}},{"platform":{"architecture":"arm64"}}]}`)
+		}, "[linux/arm64]", 1},
+		"an entry that the registry lacks spoils no other": {func(f fixture) {
+			index := `{"manifests":[{"digest":"sha256:` + strings.Repeat("0", 64) + `"},{"platform":{"architecture":"arm64"}}]}`
+			f.SetFault(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+				f.SetFault(nil)
+				_, _ = io.WriteString(w, index)
+			})
+		}, "[linux/arm64]", 2},
+		"a WebAssembly artefact": {func(f fixture) { f.artefact("app", "application/vnd.wasm.config.v0+json", "{}") }, "[wasip1/wasm]", 1},
 		"endless nesting": {func(f fixture) {
 			entry := f.single("app:a", "linux/amd64")
 			for range 8 {
@@ -275,4 +290,19 @@ func TestAnInsecureRegistryStillNeedsAGoodCertificate(t *testing.T) {
 	require.ErrorContains(t, resolve(), "certificate")
 	roots.AddCert(server.Certificate())
 	assert.NoError(t, resolve())
+}
+
+func TestOnlyABundleWithNothingToRunIsData(t *testing.T) {
+	const label = `"Labels":{"operators.operatorframework.io.bundle.mediatype.v1":"registry+v1"}`
+	f := start(t, registrytest.Options{})
+	for config, want := range map[string]bool{
+		label: true, label + `,"Cmd":null,"Entrypoint":[]`: true, label + `,"Entrypoint":["/manager"]`: false,
+		`"Labels":{"operators.operatorframework.io.index.configs.v1":"/configs"}`: false, ``: false,
+	} {
+		f.artefact("app", types.OCIConfigJSON, `{"architecture":"amd64","config":{`+config+`}}`)
+		res, err := f.resolve("app")
+		require.NoError(t, err)
+		assert.True(t, res.SingleManifest)
+		assert.Equal(t, want, res.DataOnly, config)
+	}
 }

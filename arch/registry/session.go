@@ -2,15 +2,12 @@ package registry
 
 import (
 	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/kubemoor/kubemoor/arch"
@@ -19,84 +16,129 @@ import (
 // maxRetryAfter caps the pause that a registry can ask for.
 const maxRetryAfter = 10 * time.Minute
 
-var errRateLimited = fmt.Errorf("%w: rate-limited", arch.ErrUnavailable)
-
 type sessionKey struct {
 	host, repository string
-	credential       arch.Credential
+	// login is a hash of the credential.
+	login [sha256.Size]byte
 }
 
-// session is one credential's access to one repository. Tokens and rate limits
+// session is one credential's standing with one repository. Tokens and rate limits
 // belong to it, so that no credential affects another's answers.
 type session struct {
 	sessionKey
 	client    *Client
 	loggingIn chan struct{} // held while a token is fetched
 
-	mu            sync.Mutex
-	authorization string
-	pausedUntil   time.Time
+	mu    sync.Mutex
+	grant grant
+	// Until pausedUntil, the registry wants no requests, and each gets pauseErr.
+	pausedUntil time.Time
+	pauseErr    error
 }
 
-// reply is a response whose body has been read.
-type reply struct {
-	status int
-	header http.Header
-	body   []byte
-	from   *url.URL // after redirects
+// access is one look-up's use of a session.
+type access struct {
+	*session
+	credential arch.Credential
+	// answered says that the registry gave an HTTP answer, now or before a pause.
+	answered bool
 }
 
 // fetch requests a path of the repository, logs in if asked to, and turns any
-// status but 200 into an error.
-func (s *session) fetch(ctx context.Context, method, path string) (reply, error) {
-	s.mu.Lock()
-	authorization, paused := s.authorization, time.Now().Before(s.pausedUntil)
-	s.mu.Unlock()
-	if paused {
-		return reply{}, fmt.Errorf("%w by %s", errRateLimited, s.host)
+// status but 200 into an error. Without an error, the caller must release the reply.
+func (a *access) fetch(ctx context.Context, method, path string) (reply, error) {
+	kept, err := a.current()
+	if err != nil {
+		a.answered = true
+		return reply{}, err
 	}
-	target := &url.URL{Scheme: "https", Host: s.host, Path: "/v2/" + s.repository + "/" + path}
-	r, err := s.client.sendFirst(ctx, method, target, authorization)
+	req := request{
+		method: method, target: &url.URL{Scheme: "https", Host: a.host, Path: "/v2/" + a.repository + "/" + path},
+		authorization: kept.header(a.credential), limit: maxDocumentBytes,
+	}
+	r, err := a.client.sendFirst(ctx, req)
+	a.answered = a.answered || r.status != 0
+	if err == nil && kept != (grant{}) && (r.status == http.StatusBadRequest || r.status == http.StatusForbidden) {
+		// Some registries answer a stale token like this, with no challenge. Asking without one brings it.
+		a.forget(kept)
+		req.authorization = ""
+		r, err = a.client.sendFirst(ctx, req)
+	}
 	if err == nil && r.status == http.StatusUnauthorized {
-		if hostPort(r.from) == hostPort(target) {
-			authorization, err = s.logIn(ctx, r, authorization)
-		} else {
-			// A redirect led to another registry, which the credential is not for.
-			target = r.from
-			authorization, err = s.answer(ctx, r, arch.Credential{})
-		}
-		if err == nil {
-			r, err = s.client.send(ctx, method, target, authorization, nil)
-		}
+		r, err = a.resend(ctx, req, r, kept)
 	}
 	if err != nil {
 		return reply{}, err
 	}
-	return r, s.check(r)
+	return r, a.check(r)
 }
 
-// logIn replaces a refused authorization, once for all who are waiting.
-func (s *session) logIn(ctx context.Context, refusal reply, refused string) (string, error) {
-	select {
-	case s.loggingIn <- struct{}{}:
-		defer func() { <-s.loggingIn }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+// resend meets the challenge of a 401, and sends the request again.
+func (a *access) resend(ctx context.Context, req request, refusal reply, refused grant) (reply, error) {
+	if hostPort(refusal.from) != hostPort(req.target) {
+		// A redirect led to another registry, which the credential is not for.
+		anonymous, err := a.answer(ctx, refusal, arch.Credential{})
+		if err != nil {
+			return reply{}, err
+		}
+		req.target = refusal.from
+		req.authorization = anonymous.header(arch.Credential{})
+		return a.client.send(ctx, req)
 	}
-	s.mu.Lock()
-	current := s.authorization
-	s.mu.Unlock()
-	if current != refused && current != "" {
+	granted, err := a.logIn(ctx, refusal, refused)
+	if err != nil {
+		return reply{}, err
+	}
+	req.authorization = granted.header(a.credential)
+	return a.client.send(ctx, req)
+}
+
+// logIn replaces a refused grant, once for all who are waiting.
+func (a *access) logIn(ctx context.Context, refusal reply, refused grant) (grant, error) {
+	select {
+	case a.loggingIn <- struct{}{}:
+		defer func() { <-a.loggingIn }()
+	case <-ctx.Done():
+		return grant{}, ctx.Err()
+	}
+	current, err := a.current()
+	if err != nil {
+		return grant{}, err
+	}
+	if current != refused && current != (grant{}) {
 		return current, nil
 	}
-	authorization, err := s.answer(ctx, refusal, s.credential)
-	s.mu.Lock()
-	s.authorization = authorization
-	s.mu.Unlock()
-	return authorization, err
+	granted, err := a.answer(ctx, refusal, a.credential)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grant = granted
+	return granted, err
 }
 
+// current gives the grant to send, or the reason that nothing may be sent yet.
+func (s *session) current() (grant, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Now().Before(s.pausedUntil) {
+		return grant{}, s.pauseErr
+	}
+	if s.grant.expired() {
+		s.grant = grant{}
+	}
+	return s.grant, nil
+}
+
+func (s *session) forget(stale grant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.grant == stale {
+		s.grant = grant{}
+	}
+}
+
+// check turns a status into an error, and notes a Retry-After.
 func (s *session) check(r reply) error {
+	var err error
 	switch r.status {
 	case http.StatusOK:
 		return nil
@@ -105,12 +147,17 @@ func (s *session) check(r reply) error {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return s.denied()
 	case http.StatusTooManyRequests:
-		s.mu.Lock()
-		s.pausedUntil = time.Now().Add(min(retryAfter(r.header), maxRetryAfter))
-		s.mu.Unlock()
-		return fmt.Errorf("%w by %s", errRateLimited, s.host)
+		err = fmt.Errorf("%w: rate-limited by %s", arch.ErrUnavailable, s.host)
+	default:
+		err = fmt.Errorf("%w: %s answered with status %d", arch.ErrUnavailable, s.host, r.status)
 	}
-	return fmt.Errorf("%w: %s answered with status %d", arch.ErrUnavailable, s.host, r.status)
+	if pause := retryAfter(r.header); pause > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.pausedUntil = time.Now().Add(min(pause, maxRetryAfter))
+		s.pauseErr = err
+	}
+	return err
 }
 
 func (s *session) denied() error {
@@ -127,77 +174,3 @@ func retryAfter(h http.Header) time.Duration {
 	}
 	return 0
 }
-
-// sendFirst is send, but it sets target's scheme to plain HTTP for an insecure
-// registry that does not speak TLS.
-func (c *Client) sendFirst(ctx context.Context, method string, target *url.URL, authorization string) (reply, error) {
-	if _, plain := c.plain.Load(target.Host); !plain {
-		r, err := c.send(ctx, method, target, authorization, nil)
-		// Without a port, plain HTTP lives on another one than HTTPS.
-		noTLS := errors.Is(err, http.ErrSchemeMismatch) || target.Port() == "" && errors.Is(err, syscall.ECONNREFUSED)
-		if !noTLS || !c.guard.listed(hostPort(target)) {
-			return r, err
-		}
-	}
-	target.Scheme = "http"
-	r, err := c.send(ctx, method, target, authorization, nil)
-	if err == nil && r.status != http.StatusBadRequest { // which is how a TLS port answers plain HTTP
-		c.plain.Store(target.Host, true)
-	} else {
-		c.plain.Delete(target.Host)
-	}
-	return r, err
-}
-
-// send makes one request, with a form as its body if there is one.
-func (c *Client) send(ctx context.Context, method string, target *url.URL, authorization string, form url.Values) (reply, error) {
-	req, err := http.NewRequestWithContext(ctx, method, target.String(), strings.NewReader(form.Encode()))
-	if err != nil {
-		return reply{}, fmt.Errorf("%w: it names an unusable URL", arch.ErrUnavailable)
-	}
-	req.Header.Set("User-Agent", "kubemoor")
-	req.Header.Set("Accept", accepted)
-	if authorization != "" {
-		req.Header.Set("Authorization", authorization)
-	}
-	if form != nil {
-		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return reply{}, transportError(ctx, target, err)
-	}
-	defer func() { _ = resp.Body.Close() }()
-	r := reply{status: resp.StatusCode, header: resp.Header, from: resp.Request.URL}
-	if r.body, err = io.ReadAll(io.LimitReader(resp.Body, maxDocumentBytes+1)); err != nil {
-		return reply{}, transportError(ctx, target, err)
-	}
-	if len(r.body) > maxDocumentBytes {
-		return reply{}, fmt.Errorf("%w: %.100s sent more than %d MiB", arch.ErrUnavailable, target.Host, maxDocumentBytes>>20)
-	}
-	return r, nil
-}
-
-func transportError(ctx context.Context, target *url.URL, err error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused
-	}
-	if u, ok := errors.AsType[*url.Error](err); ok {
-		err = u.Err // the URL may be a signed one
-	}
-	return fmt.Errorf("%w: %.100s: %w", arch.ErrUnavailable, target.Host, unquoted{err})
-}
-
-// unquoted cuts an error's text at its first quote. net/http quotes what it could
-// not parse, which may be a signed URL or the banner of a service that is no registry.
-type unquoted struct{ error }
-
-func (u unquoted) Error() string {
-	text, _, _ := strings.Cut(u.error.Error(), `"`)
-	return fmt.Sprintf("%.200s", strings.TrimSpace(text))
-}
-
-func (u unquoted) Unwrap() error { return u.error }

@@ -33,7 +33,8 @@ Examples:
   archcheck --cluster
 
 It exits with 1 if a workload misses --require, and with 2 for unreadable input or,
-with --require, an image that could not be resolved.`,
+with --require, an image that could not be resolved. A registry that is down or
+rate-limiting is tried again for up to --registry-timeout.`,
 	TakesArgs: true,
 	Setup:     setup,
 }
@@ -67,6 +68,9 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 		if err != nil {
 			return cli.BadInputf("--require: %w", err)
 		}
+		if err := platform.Check(); err != nil {
+			env.Log.Warn("check --require", "warning", err)
+		}
 		opts.Targets = append(opts.Targets, platform)
 	}
 	if o.output != "table" && o.output != "json" {
@@ -94,7 +98,7 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 	if isTerminal(env.Stderr) {
 		opts.OnProgress = progress(env.Stderr)
 	}
-	report, err := audit.Check(ctx, resolver, workloads, opts)
+	report, err := audit.Check(ctx, arch.Retry(resolver, o.images.Timeout()), workloads, opts)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,6 +44,7 @@ type options struct {
 	prefetch     prefetch.Options
 	maxBodyBytes int64
 	patience     time.Duration
+	retryTimeout time.Duration
 	decider      *arch.DeciderOptions
 	images       *imageflags.Flags
 }
@@ -53,6 +55,7 @@ func setup(flags *pflag.FlagSet) cli.Run {
 	o.kubeconfig = kubeclient.Flag(flags)
 	o.decider = imageflags.AddDecider(flags)
 	flags.DurationVar(&o.patience, "patience", archext.DefaultPatience, "how long the scheduler may be kept waiting for a look-up")
+	flags.DurationVar(&o.retryTimeout, "retry-timeout", 0, "how long pods wait for a failing registry before its images count as unknown (default: --registry-timeout)")
 	flags.StringVar(&o.prefetch.SchedulerName, "scheduler-name", "", "resolve images ahead of time only for this scheduler's pods")
 	flags.Int64Var(&o.maxBodyBytes, "max-body-bytes", schedext.DefaultMaxBodyBytes, "the largest request")
 	o.images = imageflags.Add(flags)
@@ -60,8 +63,8 @@ func setup(flags *pflag.FlagSet) cli.Run {
 }
 
 func (o *options) run(ctx context.Context, env cli.Env) error {
-	if o.patience <= 0 || o.maxBodyBytes <= 0 {
-		return cli.BadInputf("--patience and --max-body-bytes must be above zero")
+	if o.patience <= 0 || o.maxBodyBytes <= 0 || o.retryTimeout < 0 {
+		return cli.BadInputf("--patience and --max-body-bytes must be above zero, and --retry-timeout not below it")
 	}
 	tlsConfig, err := o.server.TLS.Config(env.Log)
 	if err != nil {
@@ -78,14 +81,15 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	}
 	defer done()
 	o.decider.Patience = o.patience
-	decider, err := arch.NewDecider(resolver, *o.decider)
+	o.decider.RetryFor = cmp.Or(o.retryTimeout, o.images.Timeout())
+	decider, err := imageflags.NewDecider(resolver, *o.decider, env.Log)
 	if err != nil {
-		return cli.BadInputf("--prefer: %w", err)
+		return err
 	}
 
 	observe := registry.Timer("extender_request_seconds", "Requests from the scheduler.", "route", "result")
 	opts := schedext.HandlerOptions{
-		Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Logger: env.Log,
+		Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Ignorable: true, Logger: env.Log,
 		OnRequest: func(s schedext.Served) { observe(s.Duration, s.Route, metrics.Result(s.Err)) },
 	}
 	tasks, checks := o.follow(cluster, decider, &opts)

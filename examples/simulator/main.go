@@ -95,14 +95,14 @@ func (s *setup) with(ctx context.Context, env cli.Env, use func(*simulator.Simul
 		return err
 	}
 	defer inside.Close()
-	decider, err := arch.NewDecider(arch.ResolverFunc(func(ctx context.Context, r arch.Request) (arch.Resolution, error) {
+	decider, err := imageflags.NewDecider(arch.ResolverFunc(func(ctx context.Context, r arch.Request) (arch.Resolution, error) {
 		if name, ok := strings.CutPrefix(r.Image, "registry.example/"); ok {
 			return inside.Resolve(ctx, arch.Request{Image: sample.Image(name)})
 		}
 		return outside.Resolve(ctx, r)
-	}), *s.decider)
+	}), *s.decider, env.Log)
 	if err != nil {
-		return cli.BadInputf("--prefer: %w", err)
+		return err
 	}
 	sim, err := simulator.New(config, s.opts)
 	if err != nil {

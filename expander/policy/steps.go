@@ -133,6 +133,9 @@ func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {
 			return expander.Step{}, onUnknown.Errorf("onUnknown: %w", err)
 		}
 	}
+	for _, warning := range opts.Warnings() {
+		b.warnings = append(b.warnings, settings.Wrap(warning))
+	}
 	decider, err := arch.NewDecider(b.opts.Resolver, opts)
 	return archexp.New(decider), fields["prefer"].Wrap(err)
 }

@@ -1,5 +1,5 @@
 // Package affinity works out what a pod's own node selector and affinity say about
-// platforms, and what must be added to hold the pod to some.
+// platforms, adds what holds the pod to some, and takes that back.
 package affinity
 
 import (
@@ -7,9 +7,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/kubemoor/kubemoor/arch"
 )
+
+const (
+	betaOSLabel   = "beta.kubernetes.io/os"
+	betaArchLabel = "beta.kubernetes.io/arch"
+)
+
+// Platform has the fields of arch.Platform, so that one can be passed here as it is.
+type Platform = struct{ OS, Architecture string }
 
 // Expressions are the ANDed requirements of one term.
 type Expressions = []v1.NodeSelectorRequirement
@@ -28,7 +34,7 @@ func IsEmpty(term v1.NodeSelectorTerm) bool {
 }
 
 // Admits reports whether the pod's selector and affinity leave room for a node of the platform.
-func Admits(spec *v1.PodSpec, p arch.Platform) bool {
+func Admits(spec *v1.PodSpec, p Platform) bool {
 	required := Required(spec)
 	if required == nil {
 		return newTerm(spec.NodeSelector, nil).admits(p)
@@ -38,11 +44,11 @@ func Admits(spec *v1.PodSpec, p arch.Platform) bool {
 	})
 }
 
-// Narrow says how to hold one term, beside the pod's node selector, to the
+// narrow says how to hold one term, beside the pod's node selector, to the
 // platforms. Each element is what to append to one copy of the term; together the
 // copies match exactly the term's nodes that have one of the platforms. Linux comes
 // first. The result is empty if the term already matches no other platform.
-func Narrow(selector map[string]string, expressions Expressions, platforms []arch.Platform) []Expressions {
+func narrow(selector map[string]string, expressions Expressions, platforms []Platform) []Expressions {
 	t := newTerm(selector, expressions)
 	if t.within(platforms) {
 		return nil
@@ -54,7 +60,7 @@ func Narrow(selector map[string]string, expressions Expressions, platforms []arc
 			{Key: v1.LabelArchStable, Operator: v1.NodeSelectorOpDoesNotExist},
 		}}
 	}
-	open := slices.DeleteFunc(slices.Clone(platforms), func(p arch.Platform) bool { return !t.admits(p) })
+	open := slices.DeleteFunc(slices.Clone(platforms), func(p Platform) bool { return !t.admits(p) })
 	if len(open) == 0 {
 		open = platforms[:1] // which contradicts the term, and shows in the pod what it needs
 	}
@@ -80,7 +86,7 @@ func In(key string, values ...string) v1.NodeSelectorRequirement {
 // block is every pairing of its systems and architectures: what one term can say.
 type block struct{ systems, architectures []string }
 
-func blocks(platforms []arch.Platform) []block {
+func blocks(platforms []Platform) []block {
 	var systems []string
 	architectures := map[string][]string{}
 	for _, p := range platforms {
@@ -118,17 +124,17 @@ func newTerm(selector map[string]string, expressions Expressions) term {
 		}
 		return l
 	}
-	return term{on(v1.LabelOSStable), on(v1.LabelArchStable), on("beta.kubernetes.io/os"), on("beta.kubernetes.io/arch")}
+	return term{on(v1.LabelOSStable), on(v1.LabelArchStable), on(betaOSLabel), on(betaArchLabel)}
 }
 
-func (t term) admits(p arch.Platform) bool {
+func (t term) admits(p Platform) bool {
 	// A node may lack the beta labels, but where it has them they agree with the others.
 	return t.os.admits(p.OS) && t.architecture.admits(p.Architecture) &&
 		(t.betaOS.admits(p.OS) || !t.betaOS.needed()) && (t.betaArchitecture.admits(p.Architecture) || !t.betaArchitecture.needed())
 }
 
 // within reports whether each node that the term matches has one of the platforms.
-func (t term) within(platforms []arch.Platform) bool {
+func (t term) within(platforms []Platform) bool {
 	systems, fewSystems := t.os.values()
 	architectures, fewArchitectures := t.architecture.values()
 	if fewSystems && len(systems) == 0 || fewArchitectures && len(architectures) == 0 {
@@ -136,7 +142,7 @@ func (t term) within(platforms []arch.Platform) bool {
 	}
 	for _, os := range systems {
 		for _, a := range architectures {
-			if !slices.Contains(platforms, arch.Platform{OS: os, Architecture: a}) {
+			if !slices.Contains(platforms, Platform{OS: os, Architecture: a}) {
 				return false
 			}
 		}

@@ -3,30 +3,24 @@
 package httpbody
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
+	"os"
 )
 
-// small bodies do not wait for the budget, so that large ones cannot starve them.
-const small = 1 << 20
+// spareBytes is the budget beyond one largest body.
+const spareBytes = 24 << 20
 
-// Reader reads bodies into reused buffers.
+// Reader reads bodies.
 type Reader struct {
 	limit  int64
-	budget *semaphore.Weighted
-	pool   sync.Pool
+	budget *budget
 }
 
-// NewReader allows bodies of up to limit bytes, and as many bytes at once.
+// NewReader allows bodies of up to limit bytes, and 24 MiB more than that at once.
 func NewReader(limit int64) *Reader {
-	return &Reader{limit: limit, budget: semaphore.NewWeighted(limit), pool: sync.Pool{New: func() any { return new(bytes.Buffer) }}}
+	return &Reader{limit: limit, budget: newBudget(limit + spareBytes)}
 }
 
 // Error is a refused request, and the status for it.
@@ -51,47 +45,31 @@ func Status(err error, fallback int) int {
 	return fallback
 }
 
-// Use calls use with the request's body, which is valid only until use returns.
-func (b *Reader) Use(r *http.Request, use func(body []byte) error) error {
+// Use calls use with the request's body, which is valid only until use returns. The
+// body is charged to the budget as it arrives, so a client that stalls holds at most twice
+// what it has sent, and that for a few seconds.
+func (b *Reader) Use(w http.ResponseWriter, r *http.Request, use func(body []byte) error) error {
 	if r.ContentLength > b.limit {
 		return b.tooLarge()
 	}
-	buf := b.pool.Get().(*bytes.Buffer)
-	defer b.pool.Put(buf)
-	buf.Reset()
+	u := upload{budget: b.budget, control: http.NewResponseController(w), most: b.limit}
+	if r.ContentLength > 0 {
+		u.most = r.ContentLength
+	}
+	defer u.release()
 
-	// A client claims its share only after it has sent something.
-	if err := readUpTo(buf, r.Body, min(small, b.limit)+1); err != nil {
-		return err
-	}
-	if buf.Len() > small {
-		size := r.ContentLength
-		if size < 0 {
-			size = b.limit
-		}
-		if err := b.budget.Acquire(r.Context(), size); err != nil {
-			return Errorf(http.StatusServiceUnavailable, "too many large requests at once: %w", context.Cause(r.Context()))
-		}
-		defer b.budget.Release(size)
-		// One allocation, not a doubling series; pages that stay unwritten cost nothing.
-		if room := int(size) + 1 + bytes.MinRead; buf.Cap() < room {
-			*buf = *bytes.NewBuffer(append(make([]byte, 0, room), buf.Bytes()...))
-		}
-		if err := readUpTo(buf, r.Body, size+1); err != nil {
-			return err
-		}
-	}
-	if int64(buf.Len()) > b.limit {
+	err := u.read(r.Context(), r.Body)
+	switch {
+	case errors.Is(err, errTooLarge):
 		return b.tooLarge()
-	}
-	return use(buf.Bytes())
-}
-
-func readUpTo(buf *bytes.Buffer, body io.Reader, total int64) error {
-	if _, err := buf.ReadFrom(io.LimitReader(body, total-int64(buf.Len()))); err != nil {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return Errorf(http.StatusRequestTimeout, "the request came too slowly")
+	case errors.Is(err, errNoRoom):
+		return Errorf(http.StatusServiceUnavailable, "%w", err)
+	case err != nil:
 		return Errorf(http.StatusBadRequest, "reading the request: %w", err)
 	}
-	return nil
+	return use(u.body)
 }
 
 func (b *Reader) tooLarge() error {

@@ -28,6 +28,7 @@ type Flags struct {
 	mirrors  []string
 	caFile   string
 	logins   logins
+	arm32    bool
 }
 
 // Add declares them.
@@ -38,11 +39,15 @@ func Add(flags *pflag.FlagSet) *Flags {
 	flags.StringVar(&f.caFile, "registry-ca-file", "", "certificate authorities to trust beside the system's")
 	f.logins.add(flags)
 	flags.IntVar(&f.registry.Concurrency, "registry-concurrency", 16, "look-ups at once on one registry")
-	flags.DurationVar(&f.cache.Timeout, "registry-timeout", 15*time.Second, "after this an image counts as unknown")
+	flags.DurationVar(&f.cache.Timeout, "registry-timeout", 15*time.Second, "how long one look-up may take, once it has its turn")
 	flags.DurationVar(&f.cache.TTL, "cache-ttl", 5*time.Minute, "how long a tag's answer is used before it is revalidated")
 	flags.IntVar(&f.cache.Size, "cache-size", 10_000, "answers kept")
+	flags.BoolVar(&f.arm32, "arm32-on-arm64", false, "count 32-bit arm images as running on arm64; many arm64 servers cannot run them")
 	return f
 }
+
+// Timeout is how long one look-up may take.
+func (f *Flags) Timeout() time.Duration { return f.cache.Timeout }
 
 // Concurrency is the number of look-ups that may run at once on one registry.
 func (f *Flags) Concurrency() int { return f.registry.Concurrency }
@@ -53,6 +58,18 @@ func AddDecider(flags *pflag.FlagSet) *arch.DeciderOptions {
 	flags.StringSliceVar(&opts.Prefer, "prefer", []string{"arm64"}, "architectures, the most wanted first; empty for none")
 	flags.Var(&opts.OnUnknown, "on-unknown", "what an image that cannot be resolved means for its pod")
 	return opts
+}
+
+// NewDecider returns the decider of [AddDecider]'s flags, and warns of misspelt architectures.
+func NewDecider(resolver arch.RegistryResolver, opts arch.DeciderOptions, log *slog.Logger) (*arch.Decider, error) {
+	decider, err := arch.NewDecider(resolver, opts)
+	if err != nil {
+		return nil, cli.BadInputf("--prefer: %w", err)
+	}
+	for _, warning := range opts.Warnings() {
+		log.Warn("check the flags", "warning", warning)
+	}
+	return decider, nil
 }
 
 // Resolver builds the resolver; the caller must call done. The cluster, the log and the
@@ -90,6 +107,9 @@ func (f *Flags) Resolver(cluster kubernetes.Interface, log *slog.Logger, m *metr
 	}
 	if resolver, err = f.mirror(secrets.ForPods(cache)); err != nil {
 		return nil, nil, cli.BadInputf("--registry-mirror: %w", err)
+	}
+	if f.arm32 {
+		resolver = arch.Arm32OnArm64(resolver)
 	}
 	return resolver, func() { cache.Close(); client.Close() }, nil
 }
@@ -129,6 +149,8 @@ func result(l arch.Lookup) string {
 		return "ok"
 	case l.Stale:
 		return "stale"
+	case errors.Is(l.Err, arch.ErrPending):
+		return "queue_full"
 	case errors.Is(l.Err, arch.ErrNotFound):
 		return "not_found"
 	case errors.Is(l.Err, arch.ErrDenied):

@@ -41,15 +41,15 @@ func UserFlag(flags *pflag.FlagSet) *string {
 }
 
 // ConnectUser finds the cluster as kubectl does, for a command that a person runs.
-func ConnectUser(path string, log *slog.Logger) (kubernetes.Interface, *rest.Config, error) {
+func ConnectUser(path string, log *slog.Logger, options ...Option) (kubernetes.Interface, *rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
 	config, err := load(rules, log)
 	if err != nil {
 		return nil, nil, err
 	}
-	client, err := kubernetes.NewForConfig(config)
-	return client, config, cli.BadInput(err)
+	client, err := connect(config, options)
+	return client, config, err
 }
 
 func load(rules *clientcmd.ClientConfigLoadingRules, log *slog.Logger) (*rest.Config, error) {
@@ -67,14 +67,52 @@ func tune(config *rest.Config, log *slog.Logger) *rest.Config {
 }
 
 // Connect is [Config] and a clientset for it, which is nil if there is no cluster.
-func Connect(path string, log *slog.Logger) (kubernetes.Interface, error) {
+func Connect(path string, log *slog.Logger, options ...Option) (kubernetes.Interface, error) {
 	config, err := Config(path, log)
 	if config == nil {
 		return nil, err
+	}
+	return connect(config, options)
+}
+
+func connect(config *rest.Config, options []Option) (kubernetes.Interface, error) {
+	for _, option := range options {
+		option(config)
 	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, cli.BadInput(err)
 	}
 	return client, nil
+}
+
+// Option changes how a client connects.
+type Option func(*rest.Config)
+
+// Rate is the flags that limit a client's requests.
+type Rate struct {
+	qps   float32
+	burst int
+}
+
+// RateFlags declares --kube-api-qps and --kube-api-burst.
+func RateFlags(flags *pflag.FlagSet, qps float32, burst int) *Rate {
+	r := new(Rate)
+	flags.Float32Var(&r.qps, "kube-api-qps", qps, "requests a second to the API server")
+	flags.IntVar(&r.burst, "kube-api-burst", burst, "requests that may go at once, above that rate")
+	return r
+}
+
+// Check refuses a rate that would let nothing through.
+func (r *Rate) Check() error {
+	if r.qps > 0 && r.burst > 0 {
+		return nil
+	}
+	return cli.BadInputf("--kube-api-qps and --kube-api-burst must be above zero")
+}
+
+// Apply is an [Option].
+func (r *Rate) Apply(config *rest.Config) {
+	config.QPS = r.qps
+	config.Burst = r.burst
 }

@@ -78,7 +78,9 @@ func HTTP(listener net.Listener, handler http.Handler, config *tls.Config, log *
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		// HTTP/2 buffers what a handler has not read yet, by default 1 MiB for each connection.
+		HTTP2:    &http.HTTP2Config{MaxReceiveBufferPerConnection: 256 << 10, MaxReceiveBufferPerStream: 128 << 10},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	return func(ctx context.Context) error {
 		log.Info("listening", "address", listener.Addr().String(), "tls", config != nil)

@@ -38,7 +38,16 @@ func (f TLSFiles) Config(log *slog.Logger) (*tls.Config, error) {
 	if f.Cert == "" || f.Key == "" {
 		return nil, cli.BadInputf("TLS needs both --tls-cert-file and --tls-private-key-file")
 	}
-	r := &reloader{files: f}
+	return (&reloader{files: f}).start(log)
+}
+
+// ConfigWith is Config for a server that has its certificate from elsewhere. Of the
+// files, only the client CA is used.
+func (f TLSFiles) ConfigWith(certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), log *slog.Logger) (*tls.Config, error) {
+	return (&reloader{files: TLSFiles{ClientCA: f.ClientCA}, certificate: certificate}).start(log)
+}
+
+func (r *reloader) start(log *slog.Logger) (*tls.Config, error) {
 	if _, err := r.reload(); err != nil {
 		return nil, cli.BadInput(err)
 	}
@@ -67,7 +76,10 @@ func (f TLSFiles) Guard(next http.Handler) http.Handler {
 }
 
 type reloader struct {
-	files    TLSFiles
+	files TLSFiles
+	// certificate, if set, stands in for the certificate and key files.
+	certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+
 	mu       sync.Mutex
 	contents [][]byte
 	config   *tls.Config
@@ -82,14 +94,18 @@ func (r *reloader) reload() (changed bool, err error) {
 		}
 	}
 	changed = !slices.EqualFunc(contents, r.contents, bytes.Equal)
-	if r.contents = contents; !changed || err != nil {
+	r.contents = contents
+	if !changed || err != nil {
 		return changed, err
 	}
-	pair, err := tls.X509KeyPair(contents[0], contents[1])
-	if err != nil {
-		return true, fmt.Errorf("%s and %s: %w", r.files.Cert, r.files.Key, err)
+	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: r.certificate, NextProtos: []string{"h2", "http/1.1"}}
+	if r.certificate == nil {
+		pair, err := tls.X509KeyPair(contents[0], contents[1])
+		if err != nil {
+			return true, fmt.Errorf("%s and %s: %w", r.files.Cert, r.files.Key, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}}
 	if r.files.ClientCA != "" {
 		config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, x509.NewCertPool()
 		if !config.ClientCAs.AppendCertsFromPEM(contents[2]) {

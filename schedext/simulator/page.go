@@ -156,7 +156,7 @@ func writeJSON(w http.ResponseWriter, data []byte) {
 // edit stops the current run, which may be waiting for a slow extender, and starts another after the change.
 func (p *Page) edit(pattern string, schedule bool, do func(*http.Request, []byte) error) {
 	p.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		err := p.bodies.Use(r, func(body []byte) error {
+		err := p.bodies.Use(w, r, func(body []byte) error {
 			p.mu.Lock()
 			interrupted := p.done < p.asked
 			p.interrupt()

@@ -129,7 +129,7 @@ func (r *Recorder) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "a web page cannot call an extender", http.StatusForbidden)
 		return
 	}
-	err := r.bodies.Use(req, func(body []byte) error {
+	err := r.bodies.Use(w, req, func(body []byte) error {
 		x.request = bytes.Clone(body)
 		start := time.Now()
 		r.lastCall.Store(&start)

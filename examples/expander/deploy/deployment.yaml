@@ -25,6 +25,8 @@ spec:
     spec:
       serviceAccountName: kubemoor-expander
       nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - {key: kubernetes.io/arch, value: arm64, effect: NoSchedule}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

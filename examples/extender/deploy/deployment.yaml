@@ -13,6 +13,8 @@ spec:
       serviceAccountName: kubemoor-scheduler
       priorityClassName: system-cluster-critical
       nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - {key: kubernetes.io/arch, value: arm64, effect: NoSchedule}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -51,6 +53,7 @@ spec:
             - --http-listen=:8080
             - --scheduler-name=kubemoor
             - --prefer=arm64
+            - --retry-timeout=30s
           env:
             - {name: GOMEMLIMIT, value: 800MiB}
           ports:

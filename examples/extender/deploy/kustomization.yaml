@@ -3,6 +3,7 @@ kind: Kustomization
 namespace: kubemoor-scheduler
 resources:
   - rbac.yaml
+  - quota.yaml
   - deployment.yaml
 configMapGenerator:
   - name: scheduler-config

@@ -12,6 +12,8 @@ spec:
     spec:
       serviceAccountName: kubemoor-webhook
       nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - {key: kubernetes.io/arch, value: arm64, effect: NoSchedule}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -26,16 +28,17 @@ spec:
         - name: webhook
           image: kubemoor/webhook
           args:
-            - --listen=:9443
+            - --listen=:10250 # a private GKE cluster's control plane reaches pods only on this port and 443
             - --http-listen=:8080
             - --prefer=arm64
+            - --tolerate=arm64
           env:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
             - {name: GOMEMLIMIT, value: 400MiB}
           ports:
-            - {name: https, containerPort: 9443}
+            - {name: https, containerPort: 10250}
             - {name: http, containerPort: 8080}
           livenessProbe:
             httpGet: {port: http, path: /healthz}

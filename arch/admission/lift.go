@@ -1,0 +1,68 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/internal/affinity"
+)
+
+var patchOptions = metav1.PatchOptions{FieldManager: "kubemoor"}
+
+// applyAndLift writes the decision into a stored pod and lifts its gate, in one step. It
+// fails with a conflict if the pod has changed, since the patch counts on its lists' order.
+func applyAndLift(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, decision arch.Decision) (warning, error) {
+	e := newEdit(pod)
+	e.Patch = affinity.Patch{{Op: "add", Path: "/metadata/resourceVersion", Value: pod.ResourceVersion}}
+	r := e.apply(decision, true)
+	e.setGate(false)
+	body, err := json.Marshal(e.Patch)
+	if err != nil {
+		return warning{}, err
+	}
+	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, body, patchOptions)
+	return r.Warning, err
+}
+
+// liftGate changes nothing else. The UID keeps it from a newer pod of the same name.
+func liftGate(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
+	if !isGated(pod) {
+		return nil
+	}
+	body := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, Gate)
+	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, patchOptions)
+	return err
+}
+
+// refused reports whether the cluster said no to a patch. A race or an outage is not
+// that, and must not cost the pod its affinity.
+func refused(err error) bool {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return false
+	}
+	if _, unreachable := errors.AsType[net.Error](err); unreachable {
+		return false
+	}
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return true
+	}
+	return slices.Contains([]int32{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity}, status.ErrStatus.Code)
+}
+
+func refusalWarning(decision arch.Decision, err error) warning {
+	message := fmt.Sprintf("the gate was lifted without node affinity, which the cluster refused (%.300v); the pod %s", err, decision)
+	return warning{Reason: reasonUnknown, Message: oneLine(message)}
+}

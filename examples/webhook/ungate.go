@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/arch/admission"
+	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/table"
+)
+
+var ungateCommand = cli.Command{
+	Name: "ungate",
+	Help: `
+Usage: webhook ungate [flags]
+
+Lifts kubemoor's scheduling gate from every pod. Run it when uninstalling. Each pod
+first gets the affinity that its images need, so give it the webhook's registry flags.
+Pods whose images could not be resolved are released too, and listed.
+
+Example:
+  kubectl delete mutatingwebhookconfiguration kubemoor && webhook ungate`,
+	Setup: setupUngate,
+}
+
+func setupUngate(flags *pflag.FlagSet) cli.Run {
+	kubeconfig := kubeclient.UserFlag(flags)
+	timeout := flags.Duration("gate-timeout", 15*time.Second, "how long to wait for registries, for all pods together")
+	decision := addDecisionFlags(flags)
+	return func(ctx context.Context, env cli.Env) error {
+		if err := decision.parse(); err != nil {
+			return err
+		}
+		cluster, _, err := kubeclient.ConnectUser(*kubeconfig, env.Log, decision.rate.Apply)
+		if err != nil {
+			return err
+		}
+		decider, done, err := decision.decider(cluster, env.Log, nil)
+		if err != nil {
+			return err
+		}
+		defer done()
+		webhook, err := admission.New(decider, admission.Options{Clientset: cluster, GateTimeout: *timeout, Logger: env.Log})
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		lifted, err := webhook.Ungate(ctx)
+		printUngated(env.Stdout, lifted)
+		return err
+	}
+}
+
+func printUngated(w io.Writer, lifted []admission.Ungated) {
+	_, _ = fmt.Fprintf(w, "gates lifted: %d\n", len(lifted))
+	rows := [][]string{{"POD", "WHY"}}
+	for _, pod := range lifted {
+		if pod.Unchecked != "" {
+			rows = append(rows, []string{pod.Namespace + "/" + pod.Name, pod.Unchecked})
+		}
+	}
+	if len(rows) > 1 {
+		_, _ = fmt.Fprintf(w, "released unchecked: %d\n", len(rows)-1)
+		_ = table.Write(w, rows)
+	}
+}
