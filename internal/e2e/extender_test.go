@@ -50,7 +50,7 @@ func (p *placement) startExtender(t testing.TB, flags ...string) (process *tc.Pr
 
 func TestExtenderUnderTheRealScheduler(t *testing.T) {
 	p := newPlacement(t)
-	extender, address, kubeconfig := p.startExtender(t, "--registry-timeout=6s")
+	extender, address, kubeconfig := p.startExtender(t, "--registry-timeout=6s", "--retry-timeout=6s")
 
 	t.Run("images are resolved before any scheduler asks", func(t *testing.T) {
 		p.AddPods(t, p.pod("early", p.hanging.Image("early/bird:1")))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
@@ -28,8 +29,8 @@ type placement struct {
 	schedulerName   string
 }
 
-func newPlacement(t testing.TB) *placement {
-	p := &placement{registry: tc.StartRegistry(t, "", ""), Cluster: tc.Start(t, "extender", "webhook", "archcheck"), hanging: registrytest.Start(registrytest.Options{})}
+func newPlacement(t testing.TB, apiServerFlags ...string) *placement {
+	p := &placement{registry: tc.StartRegistry(t, "", ""), Cluster: tc.StartWith(t, apiServerFlags, "extender", "webhook", "archcheck"), hanging: registrytest.Start(registrytest.Options{})}
 	t.Cleanup(p.hanging.Close)
 	p.hanging.SetFault(registrytest.Hang)
 	p.arm = tc.Push(t, p.registry, "shop/arm:1", "linux/arm64/v8")
@@ -92,6 +93,7 @@ func (p *placement) run(t *testing.T) {
 	}{
 		{"each pod lands on its architecture, and on arm64 when it can", p.architectures},
 		{"a multi-arch pod falls back to amd64 when arm64 is full", p.fallback},
+		{"WebAssembly and an operator bundle restrict nothing", p.noProgram},
 		{"a pod with no common platform stays Pending", p.noPlatform},
 		{"a recreated pod follows its tag to arm64", p.movingTag},
 		{"preemption spares nodes that the pod cannot run on", p.preemption},
@@ -120,6 +122,16 @@ func (p *placement) architectures(t *testing.T) {
 func (p *placement) fallback(t *testing.T) {
 	p.filler(t, "arm")
 	assert.Equal(t, "amd", p.place(t, withCPU(p.pod("multi", p.multi), "1")))
+}
+
+func (p *placement) noProgram(t *testing.T) {
+	const config = `{"os":"linux","architecture":"amd64","config":{"Labels":{"operators.operatorframework.io.bundle.mediatype.v1":"registry+v1"}}}`
+	_, err := p.registry.PushConfig(t.Context(), "shop/bundle:1", types.OCIConfigJSON, []byte(config))
+	require.NoError(t, err)
+	unpack := p.pod("unpack", p.multi)
+	unpack.Spec.InitContainers = []v1.Container{{Name: "data", Image: p.registry.Image("shop/bundle:1"), Command: []string{"/tools/copier"}}}
+	assert.Equal(t, "arm", p.place(t, unpack))
+	assert.NotEmpty(t, p.place(t, p.pod("wasm", tc.Push(t, p.registry, "shop/wasm:1", "wasip1/wasm"))))
 }
 
 func (p *placement) noPlatform(t *testing.T) {

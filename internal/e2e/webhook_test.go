@@ -39,6 +39,12 @@ func (p *placement) installWebhook(t testing.TB, flags ...string) webhookInstall
 	return w
 }
 
+// with adds flags for the replicas that are started from now on.
+func (w webhookInstall) with(flags ...string) webhookInstall {
+	w.args = slices.Concat(w.args, flags)
+	return w
+}
+
 // replica runs the webhook at an address, and returns its health URL too.
 func (w webhookInstall) replica(t testing.TB, address string) (*tc.Process, string) {
 	health := tc.FreeAddress(t)
@@ -150,12 +156,17 @@ func TestWebhookUnderTheRealControlPlane(t *testing.T) {
 	w.WaitForNode(t, stuck)
 	w.WaitForEvent(t, stuck, "PlatformUnknown", "never:1")
 
-	// The uninstall steps leave no pod gated.
-	last, _ := gated(t, "last")
+	// The uninstall steps leave no pod gated, and decide what they can.
+	last, release := gated(t, "last")
+	unknown := w.pod("unknown", w.multi, tc.Push(t, slow.Pusher, "gone", "linux/amd64")+"-wrong")
+	w.AddPods(t, unknown)
 	webhook.Kill()
+	release()
 	w.Kubectl(t, "", "delete", "mutatingwebhookconfiguration", "kubemoor")
-	assert.Equal(t, "gates lifted: 1\n", tc.Output(t, "", tc.Binary(t, "webhook"), "ungate", "--kubeconfig="+w.Kubeconfig))
-	w.WaitForNode(t, last)
+	report := tc.Output(t, "", tc.Binary(t, "webhook"), slices.Concat([]string{"ungate", "--insecure-registry=" + slow.Host, "--kubeconfig=" + w.Kubeconfig}, w.registryFlags())...)
+	assert.Regexp(t, `^gates lifted: 2\nreleased unchecked: 1\nPOD +WHY\ndefault/unknown +image ".*/gone-wrong" could not be resolved`, report)
+	narrowed(t, last)
+	w.WaitForEvent(t, unknown, "PlatformUnknown", "gone-wrong")
 }
 
 func TestWebhookReplicasRotateOneCertificate(t *testing.T) {

@@ -36,6 +36,12 @@ type Cluster struct {
 // It builds the named examples first, so that no compiler runs beside the control plane.
 func Start(t testing.TB, examples ...string) *Cluster {
 	t.Helper()
+	return StartWith(t, nil, examples...)
+}
+
+// StartWith is [Start] with more flags for kube-apiserver.
+func StartWith(t testing.TB, apiServerFlags []string, examples ...string) *Cluster {
+	t.Helper()
 	etcd := Program(t, "etcd")
 	Program(t, "kube-apiserver")
 	for _, name := range examples {
@@ -59,6 +65,7 @@ func Start(t testing.TB, examples ...string) *Cluster {
 		"--service-cluster-ip-range=127.77.0.0/16",          // so that even a Service's address stays on this machine
 		"--disable-admission-plugins=TaintNodesByCondition", // nothing here would lift the not-ready taint
 	)
+	c.args = append(c.args, apiServerFlags...)
 	c.Kubeconfig = c.kubeconfig(t, token)
 	c.Config = RESTConfig(t, c.Kubeconfig)
 	c.Client = Clientset(t, c.Kubeconfig)
