@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +27,14 @@ import (
 // kernel's cap counts address space that Go has given back, so it is a backstop at twice that.
 func capped(t *testing.T, name string, mebibytes int) []string {
 	return []string{tc.Program(t, "prlimit"), fmt.Sprint("--data=", 2*mebibytes<<20), "env", fmt.Sprintf("GOMEMLIMIT=%dMiB", mebibytes*8/10), tc.ReleaseBinary(t, name)}
+}
+
+// startCapped runs a server that speaks TLS, and returns its URL.
+func startCapped(t *testing.T, name string, mebibytes int, args ...string) (*tc.Process, string) {
+	command, address, health := capped(t, name, mebibytes), tc.FreeAddress(t), tc.FreeAddress(t)
+	p := tc.Run(t, command[0], slices.Concat(command[1:], args, []string{"--listen=" + address, "--http-listen=" + health})...)
+	p.WaitForURL(t, "http://"+health+"/readyz")
+	return p, "https://" + address
 }
 
 func assertPeak(t *testing.T, p *tc.Process, mebibytes int) {
@@ -95,10 +104,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 	client := files.Client()
 	client.Transport.(*http.Transport).ExpectContinueTimeout = tc.Timeout
 	serve := func(t *testing.T, name string, mebibytes int, args []string, cases ...limitCase) {
-		command, address, health := capped(t, name, mebibytes), tc.FreeAddress(t), tc.FreeAddress(t)
-		p := tc.Run(t, command[0], append(append(append(command[1:], args...), files.Flags()...), "--listen="+address, "--http-listen="+health)...)
-		p.WaitForURL(t, "http://"+health+"/readyz")
-		tryLimits(t, client, "https://"+address, cases)
+		p, url := startCapped(t, name, mebibytes, append(args, files.Flags()...)...)
+		tryLimits(t, client, url, cases)
 		assertPeak(t, p, mebibytes)
 	}
 	kilobyte := strings.Repeat("x", 1<<10)
@@ -136,7 +143,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 			limitCase{"too many of them in copies", "POST /api/objects", repeated{`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"d"},` +
 				`"spec":{"replicas":1000,"template":{"spec":{"containers":[`, "{},", 50_000, "{}]}}}}"}, "^400 .*objects"},
 			limitCase{"aliases that multiply", "POST /api/objects", repeated{head: bomb}, "^400 "},
-			limitCase{"the same in a configuration", "PUT /api/config", repeated{head: bomb}, "^400 "},
+			limitCase{"an anchor with an odd name", "POST /api/objects", repeated{"kind: Pod\na: &- " + strings.Repeat(kilobyte, 100) + "\nb: [", "*-,", 30_000, "]"}, "^400 .*aliases"},
+			limitCase{"aliases in a configuration", "PUT /api/config", repeated{head: bomb}, "^400 "},
 			limitCase{"too large a configuration", "PUT /api/config", repeated{"", kilobyte, 2 << 10, ""}, "^400 .*larger"},
 			limitCase{"too many objects in a snapshot", "PUT /api/snapshot", repeated{`{"pods":[`, "{},", 20_000_000, "{}]}"}, "^400 .*objects"},
 			limitCase{"too many pods in a snapshot", "PUT /api/snapshot", repeated{`{"apiVersion":"kubemoor/v1","kind":"SimulatorSnapshot","pods":[`, "{},", 5_000_000, "{}]}"}, "^400 .*pods"},

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,57 +36,99 @@ type soak struct {
 	// images has one for each architecture, which every server has resolved once.
 	images map[string]string
 	serial int
-	tally  map[string]int
+	// want has the node for each pod that is not counted yet.
+	want  map[*v1.Pod]string
+	tally map[string]int
+
+	webhookInstall    webhookInstall
+	webhook, extender *tc.Process
+	webhookURL        string
+	extenderFlags     []string
 }
 
-// batch sends pods through the webhook and the default scheduler, and past the webhook to the
+func (s *soak) newPod(architecture string, unseen bool) *v1.Pod {
+	s.serial++
+	image := s.images[architecture]
+	if unseen {
+		image = tc.Push(s.t, s.flaky.Pusher, fmt.Sprint("unseen:", s.serial), "linux/"+architecture)
+	}
+	pod := archtest.Pod(fmt.Sprint("pod-", s.serial), image)
+	s.want[pod] = architecture
+	return pod
+}
+
+// send puts pods through the webhook and the default scheduler, and past the webhook to the
 // extender, and asks the expander about them. A few have an image that nobody has seen.
-func (s *soak) batch() {
+func (s *soak) send() {
 	var pods []*v1.Pod
-	want := map[string]string{}
 	for i := range 44 {
-		s.serial++
-		architecture := []string{"amd64", "arm64"}[i/2%2]
-		pod := archtest.Pod(fmt.Sprint("pod-", s.serial), s.images[architecture])
-		if want[pod.Name] = architecture; i >= 40 {
-			pod.Spec.Containers[0].Image, want[pod.Name] = s.flaky.Image(fmt.Sprint("unseen:", s.serial)), ""
-		}
+		pod := s.newPod([]string{"amd64", "arm64"}[i/2%2], i >= 40)
 		if i%2 == 0 {
-			pod.Labels, pod.Spec.SchedulerName = map[string]string{admission.IgnoreLabel: "true"}, s.schedulerName
+			// These tolerate the taint by themselves, so only the extender keeps them right.
+			pod.Labels = map[string]string{admission.IgnoreLabel: "true"}
+			pod.Spec.SchedulerName = s.schedulerName
+			pod.Spec.Tolerations = []v1.Toleration{{Key: armTaint.Key, Operator: v1.TolerationOpExists}}
 		}
 		pods = append(pods, pod)
 	}
 	s.AddPods(s.t, pods...)
-	for _, pod := range pods {
-		var options []expander.Option
-		for _, id := range []string{"amd64", "arm64"} {
-			options = append(options, expander.Option{ID: id, NodeCount: 1, Node: archtest.Node(id, "linux/"+id), Pods: expander.Pods(pod)})
-		}
-		best, err := ca.Ask(s.t.Context(), s.expander.conn, ca.Both.Encode(options), 5*time.Second)
-		require.NoError(s.t, err)
-		if s.tally["expander calls"]++; want[pod.Name] != "" && !slices.Equal(best, []string{want[pod.Name]}) {
+	for i, pod := range pods {
+		best := s.askExpander(pod)
+		if i < 40 && !slices.Equal(best, []string{s.want[pod]}) {
 			s.tally["wrong groups"]++
 		}
 		if len(pod.Spec.SchedulingGates) > 0 {
 			s.tally["gated for a time"]++
 		}
 	}
-	for _, pod := range pods {
-		if node := s.WaitForNode(s.t, pod); want[pod.Name] != "" && node != want[pod.Name] { // a pod that stayed gated fails here
+}
+
+func (s *soak) askExpander(pod *v1.Pod) []string {
+	var options []expander.Option
+	for _, id := range []string{"amd64", "arm64"} {
+		options = append(options, expander.Option{ID: id, NodeCount: 1, Node: archtest.Node(id, "linux/"+id), Pods: expander.Pods(pod)})
+	}
+	best, err := ca.Ask(s.t.Context(), s.expander.conn, ca.Both.Encode(options), 5*time.Second)
+	require.NoError(s.t, err)
+	s.tally["expander calls"]++
+	return best
+}
+
+// count ends the registry's trouble, and checks the node of every pod that was sent.
+func (s *soak) count() {
+	s.flaky.SetFault(nil)
+	for pod, want := range s.want {
+		if s.WaitForNode(s.t, pod) != want { // a pod that stayed gated fails here
 			s.tally["wrong platforms"]++
 		}
 		s.tally["pods placed"]++
 	}
+	clear(s.want)
 	s.DeletePods(s.t, metav1.NamespaceDefault)
 }
 
 func (s *soak) round() {
+	var times []string
+	for _, phase := range []struct {
+		name string
+		run  func()
+	}{{"registry", s.registryFaults}, {"files", s.fileFaults}, {"API server", s.killAPIServer}} {
+		began := time.Now()
+		phase.run()
+		times = append(times, fmt.Sprint(phase.name, " ", time.Since(began).Round(100*time.Millisecond)))
+	}
+	s.t.Log(strings.Join(times, ", "))
+}
+
+func (s *soak) registryFaults() {
 	for _, fault := range []registrytest.Fault{registrytest.Hang, registrytest.Garbage, registrytest.Status(http.StatusTooManyRequests)} {
 		s.flaky.SetFault(fault)
-		s.batch()
+		s.send()
+		s.count()
 	}
-	s.flaky.SetFault(nil)
+}
 
+func (s *soak) fileFaults() {
 	failing := func(want float64) {
 		tc.Poll(s.t, func() bool { return metric(s.t, s.expander.health, "kubemoor_expander_policy_reload_failing") == want })
 	}
@@ -93,13 +136,35 @@ func (s *soak) round() {
 	failing(1)
 	s.expander.tls.Rotate(s.t)
 	s.rotateWebhookCertificate()
-	s.batch()
+	s.send()
+	s.count()
 	require.NoError(s.t, os.WriteFile(s.policy, []byte(archPolicy), 0o600))
 	failing(0)
+}
 
+func (s *soak) killAPIServer() {
 	s.KillAPIServer()
 	s.StartAPIServer()
-	s.batch()
+	s.send()
+	s.count()
+}
+
+// coldRestart kills the webhook and the extender during an outage, so that they come back knowing no image.
+func (s *soak) coldRestart() {
+	s.flaky.SetFault(registrytest.Status(http.StatusServiceUnavailable))
+	s.send()
+	for _, server := range []*tc.Process{s.webhook, s.extender} {
+		assert.True(s.t, server.Running())
+		assert.NotContains(s.t, server.Log(), "panic")
+		server.Kill()
+	}
+	for range 10 {
+		s.AddPods(s.t, s.newPod("amd64", false)) // only the taint keeps these right
+	}
+	s.webhook, s.webhookURL = s.webhookInstall.start(s.t)
+	s.extender, _, _ = s.startExtender(s.t, s.extenderFlags...)
+	s.send()
+	s.count()
 }
 
 // rotateWebhookCertificate takes its Secret away, and waits until the API server trusts the new authority.
@@ -112,30 +177,45 @@ func (s *soak) rotateWebhookCertificate() {
 	tc.Poll(s.t, func() bool { return bundle() != before })
 }
 
-func TestSoak(t *testing.T) {
-	require.GreaterOrEqual(t, *soakRounds, 2)
+func newSoak(t *testing.T) (s *soak, extenderURL string) {
 	binary := tc.Binary(t, "expander")
-	s := &soak{placement: newPlacement(t), t: t, flaky: registrytest.Start(registrytest.Options{Bearer: true}), tally: map[string]int{"wrong platforms": 0, "wrong groups": 0}}
-	defer s.flaky.Close()
+	s = &soak{
+		placement: newPlacement(t), t: t, flaky: registrytest.Start(registrytest.Options{Bearer: true}),
+		want: map[*v1.Pod]string{}, tally: map[string]int{"wrong platforms": 0, "wrong groups": 0},
+	}
+	t.Cleanup(s.flaky.Close)
 	s.images = map[string]string{"amd64": tc.Push(t, s.flaky.Pusher, "amd:1", "linux/amd64"), "arm64": tc.Push(t, s.flaky.Pusher, "arm:1", "linux/arm64")}
 	flags := []string{"--insecure-registry=" + s.flaky.Host, "--cache-ttl=500ms", "--registry-timeout=1500ms"}
-	webhook, webhookURL := s.installWebhook(t, append(flags, "--gate-timeout=5s")...).start(t)
-	extender, address, kubeconfig := s.startExtender(t, flags...)
+	s.webhookInstall = s.installWebhook(t, flags...)
+	s.webhook, s.webhookURL = s.webhookInstall.start(t)
+
+	address := tc.FreeAddress(t)
+	s.extenderFlags = append(slices.Clone(flags), "--listen="+address)
+	var kubeconfig string
+	s.extender, _, kubeconfig = s.startExtender(t, s.extenderFlags...)
 	s.policy = tc.WriteFile(t, "policy.yaml", archPolicy)
 	s.expander = startExpander(t, []string{binary}, append(flags, "--config="+s.policy)...)
 	config := shippedScheduler(t, address)
 	config.LeaderElection.LeaderElect = new(false)
 	s.StartScheduler(t, kubeconfig, config)
 	s.StartScheduler(t, s.Kubeconfig, nil)
-	s.AddNodes(t, archtest.Node("amd64", "linux/amd64"), archtest.Node("arm64", "linux/arm64"))
+	arm := archtest.Node("arm64", "linux/arm64")
+	arm.Spec.Taints = []v1.Taint{armTaint}
+	s.AddNodes(t, archtest.Node("amd64", "linux/amd64"), arm)
+	return s, "http://" + address
+}
 
-	servers := map[string]string{"extender": "http://" + address, "webhook": webhookURL, "expander": s.expander.health}
+func TestSoak(t *testing.T) {
+	require.GreaterOrEqual(t, *soakRounds, 2)
+	s, extenderURL := newSoak(t)
+	servers := map[string]string{"extender": extenderURL, "webhook": s.webhookURL, "expander": s.expander.health}
 	// The heap's goal is twice what was live at the last collection, and so has no sawtooth.
 	read := func(url string) (goroutines, mebibytes float64) {
 		return metric(t, url, "go_goroutines"), metric(t, url, "go_memstats_next_gc_bytes") / (1 << 20)
 	}
 	start, goroutines, heap := time.Now(), map[string]float64{}, map[string]float64{}
-	s.batch()
+	s.send()
+	s.count()
 	s.round()
 	for name, url := range servers {
 		goroutines[name], heap[name] = read(url)
@@ -144,9 +224,6 @@ func TestSoak(t *testing.T) {
 	for range *soakRounds - 1 {
 		s.round()
 	}
-	t.Logf("%d rounds in %s: %v", *soakRounds, time.Since(start).Round(time.Second), s.tally)
-	assert.Zero(t, s.tally["wrong platforms"]+s.tally["wrong groups"])
-	assert.Positive(t, s.tally["gated for a time"])
 	for name, url := range servers {
 		tc.Eventually(t, func(c *assert.CollectT) {
 			nowGoroutines, nowHeap := read(url)
@@ -156,9 +233,14 @@ func TestSoak(t *testing.T) {
 		nowGoroutines, nowHeap := read(url)
 		t.Logf("%s: goroutines %.0f to %.0f, heap goal %.1f to %.1f MiB", name, goroutines[name], nowGoroutines, heap[name], nowHeap)
 	}
-	for _, server := range []*tc.Process{webhook, extender, s.expander.Process} {
+
+	s.coldRestart() // last, so that the servers above have lived through every round
+	t.Logf("%d rounds in %s: %v", *soakRounds, time.Since(start).Round(time.Second), s.tally)
+	assert.Zero(t, s.tally["wrong platforms"]+s.tally["wrong groups"])
+	assert.Positive(t, s.tally["gated for a time"])
+	for _, server := range []*tc.Process{s.webhook, s.extender, s.expander.Process} {
 		assert.True(t, server.Running())
-		assert.NotContains(t, server.Log(), "panic")
 		assert.Zero(t, server.Stop())
+		assert.NotContains(t, server.Log(), "panic")
 	}
 }
