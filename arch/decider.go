@@ -11,6 +11,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
+const (
+	// prefetchWait is enough for a pull secret that is already in memory.
+	prefetchWait   = time.Millisecond
+	maxPrefetching = 1024
+)
+
 // DeciderOptions configure a [Decider]. The zero value prefers nothing, allows
 // unknown images and waits for every look-up.
 type DeciderOptions struct {
@@ -59,6 +65,8 @@ type Decider struct {
 	onUnknown UnknownPolicy
 	patience  time.Duration
 	retryFor  time.Duration
+	// prefetching has an element for each Prefetch that is waiting for pull secrets.
+	prefetching chan struct{}
 }
 
 // NewDecider returns a Decider that asks resolver about images.
@@ -78,6 +86,7 @@ func NewDecider(resolver RegistryResolver, opts DeciderOptions) (*Decider, error
 		return nil, err
 	}
 	d := &Decider{resolver: resolver, prefer: prefer, onUnknown: opts.OnUnknown, patience: opts.Patience, retryFor: opts.RetryFor}
+	d.prefetching = make(chan struct{}, maxPrefetching)
 	for _, t := range opts.Tolerate {
 		t, err := t.complete()
 		if err != nil {
@@ -142,11 +151,33 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 }
 
 // Prefetch starts the pod's look-ups in the Decider's [Cache], and waits for no registry.
+// If a pull secret is slow to read, it goes on in the background until that is done or ctx ends.
 func (d *Decider) Prefetch(ctx context.Context, pod *v1.Pod) {
 	uses := imageUses(pod)
 	impatient := d.WithPatience(time.Nanosecond)
-	for _, use := range uses[:min(len(uses), maxImages)] {
-		impatient.lookUp(ctx, use)
+	start := func() {
+		for _, use := range uses[:min(len(uses), maxImages)] {
+			impatient.lookUp(ctx, use)
+		}
+	}
+	if len(pod.Spec.ImagePullSecrets) == 0 {
+		start()
+		return
+	}
+	select {
+	case d.prefetching <- struct{}{}:
+	default:
+		return // Decide will look the images up
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		start()
+		<-d.prefetching
+	}()
+	select {
+	case <-done:
+	case <-time.After(prefetchWait):
 	}
 }
 

@@ -94,7 +94,7 @@ func Check(ctx context.Context, resolver arch.RegistryResolver, workloads []Work
 		return Report{}, err
 	}
 	for i := range workloads {
-		decider.Prefetch(ctx, workloads[i].pod())
+		_, _ = decider.Decide(ctx, workloads[i].pod()) // every image is pending
 	}
 	known.fetch(ctx, resolver, opts)
 	for i := range workloads {

@@ -4,10 +4,13 @@ package watch
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
@@ -23,17 +26,17 @@ type Source[T runtime.Object] struct {
 	// Clientset is the client's parent, which tells a fake from a server that can stream lists.
 	Clientset                    any
 	LabelSelector, FieldSelector string
-	// Trim, if set, gives what is stored of each object.
+	// Trim, if set, gives what is stored of each object. It may be given its own result.
 	Trim func(T) T
 	// OnChange, if set, is called for each added or updated object, and OnDelete
-	// for each deleted one.
+	// for each deleted one. The watch waits for them.
 	OnChange, OnDelete func(T)
 }
 
 // Informer is a running view of some objects.
 type Informer[T runtime.Object] struct {
-	informer cache.SharedIndexInformer
-	handler  cache.ResourceEventHandlerRegistration
+	reflector *cache.Reflector
+	store     *store[T]
 }
 
 // New returns an informer for objects like example.
@@ -50,53 +53,48 @@ func New[T, List runtime.Object](client Client[List], example T, source Source[T
 			return client.Watch(ctx, narrow(opts))
 		},
 	}
-	informer := cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(lw, source.Clientset), example, 0, nil)
-	notify := func(f func(T), obj any) {
-		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-			obj = tombstone.Obj
-		}
-		if typed, ok := obj.(T); ok && f != nil {
-			f(typed)
-		}
+	if source.Trim == nil {
+		source.Trim = func(object T) T { return object }
 	}
-	// These two fail only on an informer that has been started.
-	_ = informer.SetTransform(func(obj any) (any, error) {
-		if typed, ok := obj.(T); ok && source.Trim != nil {
-			return source.Trim(typed), nil
-		}
-		return obj, nil
-	})
-	handler, _ := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { notify(source.OnChange, obj) },
-		UpdateFunc: func(_, obj any) { notify(source.OnChange, obj) },
-		DeleteFunc: func(obj any) { notify(source.OnDelete, obj) },
-	})
-	return &Informer[T]{informer: informer, handler: handler}
+	if source.OnChange == nil {
+		source.OnChange = func(T) {}
+	}
+	if source.OnDelete == nil {
+		source.OnDelete = func(T) {}
+	}
+	objects := &store[T]{source: source, objects: map[string]T{}}
+	// By default a client waits up to a minute after a few restarts of the API server, and
+	// gated pods would wait with it.
+	backOff := &wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 3, Cap: 2 * time.Second}
+	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lw, source.Clientset), example, objects,
+		cache.ReflectorOptions{Backoff: backOff})
+	return &Informer[T]{reflector: reflector, store: objects}
 }
 
 // Start blocks until ctx ends.
 func (i *Informer[T]) Start(ctx context.Context) error {
-	i.informer.RunWithContext(ctx)
+	i.reflector.RunWithContext(ctx)
 	return nil
 }
 
 // Synced reports whether the first list has been stored and handled.
-func (i *Informer[T]) Synced() bool { return i.handler.HasSynced() }
+func (i *Informer[T]) Synced() bool { return i.store.synced.Load() }
 
 // Get returns the object with the key, "namespace/name" or "name".
 func (i *Informer[T]) Get(key string) (T, bool) {
-	obj, _, _ := i.informer.GetStore().GetByKey(key) // an in-memory store does not fail
-	typed, ok := obj.(T)
-	return typed, ok
+	i.store.mu.RLock()
+	defer i.store.mu.RUnlock()
+	object, ok := i.store.objects[key]
+	return object, ok
 }
 
 // List returns every object, by key.
 func (i *Informer[T]) List() []T {
+	i.store.mu.RLock()
+	defer i.store.mu.RUnlock()
 	var all []T
-	for _, key := range slices.Sorted(slices.Values(i.informer.GetStore().ListKeys())) {
-		if object, ok := i.Get(key); ok {
-			all = append(all, object)
-		}
+	for _, key := range slices.Sorted(maps.Keys(i.store.objects)) {
+		all = append(all, i.store.objects[key])
 	}
 	return all
 }
