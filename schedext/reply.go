@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"net/http"
 	"strconv"
 	"sync"
 )
@@ -16,12 +17,28 @@ type replyWriter struct{ *bufio.Writer }
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
 
 func writeReply(w io.Writer, write func(replyWriter)) {
+	out := &countingWriter{Writer: w}
 	buffered := writers.Get().(*bufio.Writer)
-	buffered.Reset(w)
+	buffered.Reset(out)
 	write(replyWriter{buffered})
+	// The scheduler stops reading at the end of the JSON. Without a length it has then not
+	// seen the end of the body, and may drop the connection.
+	if response, ok := w.(http.ResponseWriter); ok && out.written == 0 {
+		response.Header().Set("Content-Length", strconv.Itoa(buffered.Buffered()))
+	}
 	_ = buffered.Flush()
 	buffered.Reset(nil)
 	writers.Put(buffered)
+}
+
+type countingWriter struct {
+	io.Writer
+	written int
+}
+
+func (c *countingWriter) Write(b []byte) (int, error) {
+	c.written += len(b)
+	return c.Writer.Write(b)
 }
 
 func (w replyWriter) text(s string) { _, _ = w.WriteString(s) }

@@ -126,22 +126,27 @@ func TestExtenderWithoutACluster(t *testing.T) {
 // shipped configuration, with an extender that does nothing, and with none. The
 // scheduler's default limit is 50 API requests a second.
 func BenchmarkSchedulerThroughput(b *testing.B) {
-	for _, c := range []struct{ nodes, qps, pods int }{{500, 50, 500}, {100, 5000, 2000}, {500, 5000, 2000}} {
+	for _, c := range []struct{ nodes, qps, pods int }{{500, 50, 500}, {100, 5000, 1000}, {500, 5000, 1000}} {
 		b.Run(fmt.Sprintf("nodes=%d/qps=%d", c.nodes, c.qps), func(b *testing.B) {
 			p := newPlacement(b)
 			p.AddNodes(b, testnodes.Mixed(c.nodes)...)
 			_, address, kubeconfig := p.startExtender(b, "--cache-ttl=1h")
 			var with, idle, without time.Duration
+			shipped := shippedScheduler(b, address)
+			shipped.ClientConnection.QPS, shipped.ClientConnection.Burst = float32(c.qps), int32(2*c.qps)
+			doNothing, none := shipped.DeepCopy(), shipped.DeepCopy()
+			doNothing.Extenders[0].FilterVerb, doNothing.Extenders[0].PrioritizeVerb = "predicates/always_true", "priorities/zero_score"
+			none.Extenders = nil
 			for b.Loop() {
-				config := shippedScheduler(b, address)
-				config.ClientConnection.QPS, config.ClientConnection.Burst = float32(c.qps), int32(2*c.qps)
-				with += p.timeScheduling(b, kubeconfig, config, c.pods)
-				config.Extenders[0].FilterVerb, config.Extenders[0].PrioritizeVerb = "predicates/always_true", "priorities/zero_score"
-				idle += p.timeScheduling(b, kubeconfig, config, c.pods)
-				config.Extenders = nil
-				without += p.timeScheduling(b, kubeconfig, config, c.pods)
+				// There and back, since the API server slows as its history grows.
+				with += p.timeScheduling(b, kubeconfig, shipped, c.pods)
+				idle += p.timeScheduling(b, kubeconfig, doNothing, c.pods)
+				without += p.timeScheduling(b, kubeconfig, none, c.pods)
+				without += p.timeScheduling(b, kubeconfig, none, c.pods)
+				idle += p.timeScheduling(b, kubeconfig, doNothing, c.pods)
+				with += p.timeScheduling(b, kubeconfig, shipped, c.pods)
 			}
-			b.ReportMetric(float64(c.pods*b.N)/with.Seconds(), "pods/s")
+			b.ReportMetric(float64(2*c.pods*b.N)/with.Seconds(), "pods/s")
 			b.ReportMetric(100*without.Seconds()/with.Seconds(), "%-of-none")
 			b.ReportMetric(100*idle.Seconds()/with.Seconds(), "%-of-idle-extender")
 		})
