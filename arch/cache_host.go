@@ -9,8 +9,8 @@ import (
 
 const (
 	maxHosts = 1024
-	// retrySpacing holds the retries at a failing registry to ten a second, for all of its images.
-	retrySpacing = 100 * time.Millisecond
+	// maxRetrySpacing holds the retries at a registry that is down to ten a second, for all of its images.
+	maxRetrySpacing = 100 * time.Millisecond
 	// A failing registry is probed until it answers, or has not been wanted for probeFor.
 	minProbePeriod = time.Second
 	maxProbePeriod = 10 * time.Second
@@ -30,8 +30,11 @@ type host struct {
 	lastFailure  time.Time
 	lastAnswer   time.Time
 	// hanging says that the last failure was a timeout.
-	hanging   bool
-	nextRetry time.Time
+	hanging bool
+	// retrySpacing grows with each failure and shrinks with each answer, and so settles
+	// near what a rate limit allows.
+	retrySpacing time.Duration
+	nextRetry    time.Time
 
 	// probe is the last request that succeeded, so that one broken image cannot make
 	// the whole registry count as down. Without one it is the first that failed.
@@ -87,6 +90,7 @@ func (h *host) answered(req Request, err error) {
 	}
 	h.quietSince = time.Now()
 	h.lastAnswer = time.Now()
+	h.retrySpacing = h.retrySpacing * 3 / 4
 	h.failingSince = time.Time{}
 	h.hanging = false
 	if h.probeFailed {
@@ -102,6 +106,7 @@ func (h *host) answered(req Request, err error) {
 // failed notes a temporary error of a look-up that got its turn at began.
 func (h *host) failed(req Request, err error, began time.Time) {
 	h.lastFailure = time.Now()
+	h.retrySpacing = min(h.retrySpacing*5/4+time.Millisecond, maxRetrySpacing)
 	h.hanging = errors.Is(err, errTimedOut)
 	if !h.hanging {
 		h.quietSince = time.Now()
@@ -128,10 +133,10 @@ func (h *host) setProbe(req Request) {
 
 // takeRetry reports whether an image that has failed may be tried again now.
 func (h *host) takeRetry() bool {
-	if h.failing() && time.Now().Before(h.nextRetry) {
+	if time.Now().Before(h.nextRetry) {
 		return false
 	}
-	h.nextRetry = time.Now().Add(retrySpacing)
+	h.nextRetry = time.Now().Add(h.retrySpacing)
 	return true
 }
 

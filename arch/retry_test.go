@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -103,6 +104,38 @@ func TestRetriesOfManyImagesSpareAFailingRegistry(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		assert.LessOrEqual(t, images.Calls(), 200+10*10+4, "a first try each, ten retries a second, and the probes")
+	})
+}
+
+func TestRetriesUseWhatARateLimitAllows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		var next time.Time
+		cache, err := arch.NewCache(arch.ResolverFunc(func(context.Context, arch.Request) (arch.Resolution, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if time.Now().Before(next) {
+				return arch.Resolution{}, arch.ErrUnavailable
+			}
+			next = time.Now().Add(20 * time.Millisecond)
+			return arch.Resolution{Platforms: []arch.Platform{arm64}}, nil
+		}), arch.CacheOptions{})
+		require.NoError(t, err)
+		defer cache.Close()
+		began := time.Now()
+		var wg sync.WaitGroup
+		for i := range 500 {
+			wg.Go(func() {
+				for time.Since(began) < 25*time.Second {
+					if _, err := cache.Resolve(t.Context(), retrying(fmt.Sprint("app:", i))); err == nil {
+						return
+					}
+					time.Sleep(time.Duration(500+i) * time.Millisecond)
+				}
+				t.Errorf("image %d had no answer, though 10 seconds' allowance is enough for all", i)
+			})
+		}
+		wg.Wait()
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// ErrNotYet, wrapped in a [Filter]'s error, says that the filter cannot judge the pod
+// ErrNotYet says, wrapped in a [Filter]'s error, that the filter cannot judge the pod
 // yet. The [Handler] then refuses every node for this attempt, and makes the scheduler
 // come back. Any other error would not do: under "ignorable: true" the scheduler skips
 // an extender that reports one, and places the pod unchecked.

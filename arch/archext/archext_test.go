@@ -74,7 +74,7 @@ func TestASlowRegistryStallsTheSchedulerOnce(t *testing.T) {
 		handler := newHandler(t, &images, arch.DeciderOptions{Patience: archext.DefaultPatience}, nil)
 		began := time.Now()
 		reasons := map[string]bool{}
-		for attempt := range time.Duration(3) {
+		for attempt := range 3 {
 			var result extenderv1.ExtenderFilterResult
 			require.NoError(t, json.Unmarshal([]byte(post(handler, "/predicates/arch", request("slow"))), &result))
 			assert.Empty(t, result.Error, "which would make the scheduler skip an ignorable extender")
@@ -82,7 +82,7 @@ func TestASlowRegistryStallsTheSchedulerOnce(t *testing.T) {
 			assert.Len(t, result.FailedAndUnresolvableNodes, 3)
 			assert.Contains(t, result.FailedAndUnresolvableNodes["arm"], `image "slow": look-up still running`)
 			reasons[result.FailedAndUnresolvableNodes["arm"]] = true
-			assert.Equal(t, 2*time.Second+attempt*250*time.Millisecond, time.Since(began), "only an idle scheduler, which comes back at once, is slowed")
+			assert.Equal(t, 2*time.Second+time.Duration(attempt)*250*time.Millisecond, time.Since(began), "only an idle scheduler, which comes back at once, is slowed")
 		}
 		assert.Len(t, reasons, 3, "each new reason makes the scheduler try again")
 		assert.JSONEq(t, `{"NodeNameToMetaVictims":{}}`, post(handler, "/preemption", preemption("slow")))

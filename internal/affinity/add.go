@@ -70,7 +70,7 @@ func (a *Added) noteTerm(index int, isNew bool, at int, expressions Expressions)
 	}
 	for i, other := range a.Required {
 		if other.New == n.New && other.At == n.At && slices.Equal(other.Expressions, n.Expressions) {
-			a.Required[i].Terms = append(other.Terms, index)
+			a.Required[i].Terms = append(a.Required[i].Terms, index)
 			return
 		}
 	}
