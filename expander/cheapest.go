@@ -1,13 +1,14 @@
 package expander
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 )
 
 // PriceSource knows what nodes cost. Implementations are safe for concurrent use,
@@ -29,6 +30,8 @@ type Price struct {
 	Hourly float64
 	// AsOf is when it was last known to hold. The zero time never grows old.
 	AsOf time.Time
+	// Guess, if set, says what the source had to assume. [Cheapest] passes it on as a [Warning].
+	Guess string
 }
 
 // ErrNoPrice means that a node group's price is unknown or too old.
@@ -44,10 +47,13 @@ type CheapestOptions struct {
 	Now func() time.Time
 }
 
-// Cheapest keeps the options with the lowest cost for the work that they place:
-// price × nodes, divided by their pods' requested cores plus an eighth of their
-// GiB. An option without a price loses to those with one; if none has one, all are
-// passed on with a [Warning].
+// Cheapest keeps the options with the lowest cost for the work that they place: price × nodes,
+// divided by their pods' requested cores plus an eighth of their GiB. GPUs and other extended
+// resources count too: a node's whole supply of one is worth as much as its CPU and memory.
+//
+// A node with a GPU that none of its pods wants is kept only if it is known to be cheaper than
+// all without. An option without a price loses to those with one; if none has one, the options
+// are passed on with a [Warning].
 func Cheapest(source PriceSource, opts CheapestOptions) (Step, error) {
 	switch valid := opts.Tolerance >= 0 && !math.IsInf(opts.Tolerance, 0); {
 	case source == nil:
@@ -60,52 +66,117 @@ func Cheapest(source PriceSource, opts CheapestOptions) (Step, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return Step{Name: "cheapest", Expander: Func(func(ctx context.Context, options []Option) (Result, error) {
-		anyPods := slices.ContainsFunc(options, func(o Option) bool { return len(o.Pods) > 0 })
-		return ranking{
-			tolerance: opts.Tolerance + 1e-9, // 3 × 0.1 ties with 1 × 0.3
-			score: func(o Option) (float64, error) {
-				cost, err := opts.cost(ctx, source, o)
-				switch {
-				case err != nil, !anyPods:
-					return cost, err
-				case len(o.Pods) == 0:
-					return 0, errors.New("it holds no pods")
-				}
-				return cost / work(o.Pods), nil
-			},
-			worse: func(score, best float64) string {
-				if best == 0 {
-					return "another option costs nothing"
-				}
-				return fmt.Sprintf("it costs %.1f%% more than the cheapest, for the work placed", 100*(score/best-1))
-			},
-		}.apply(options)
-	})}, nil
+	return Step{Name: "cheapest", Expander: cheapest{source, opts}}, nil
 }
 
-func (opts CheapestOptions) cost(ctx context.Context, source PriceSource, o Option) (float64, error) {
+// rounding makes 3 × 0.1 tie with 1 × 0.3.
+const rounding = 1e-9
+
+type cheapest struct {
+	source PriceSource
+	CheapestOptions
+}
+
+// quote is an option's cost for each core of work, or why it has none.
+type quote struct {
+	perWork float64
+	guess   string
+	err     error
+}
+
+func (c cheapest) BestOptions(ctx context.Context, options []Option) (Result, error) {
+	quotes := c.quotes(ctx, options)
+	sensible := dropIdleAccelerators(options, quotes)
+	result, err := ranking{
+		tolerance: c.Tolerance + rounding,
+		score:     func(o Option) (float64, error) { return quotes[o.ID].perWork, quotes[o.ID].err },
+		worse: func(score, best float64) string {
+			if best == 0 {
+				return "another option costs nothing"
+			}
+			return fmt.Sprintf("it costs %.1f%% more than the cheapest, for the work placed", 100*(score/best-1))
+		},
+	}.apply(sensible.Best)
+	if err != nil && len(sensible.Dropped) == 0 {
+		return Result{}, err
+	}
+	if err != nil {
+		sensible.Warnings = []Warning{{Err: err}}
+		return sensible, nil
+	}
+	result.Dropped = append(sensible.Dropped, result.Dropped...)
+	result.Warnings = append(result.Warnings, guesses(options, quotes)...)
+	return result, nil
+}
+
+func (c cheapest) quotes(ctx context.Context, options []Option) map[string]quote {
+	anyPods := slices.ContainsFunc(options, func(o Option) bool { return len(o.Pods) > 0 })
+	scale := newScale(options)
+	quotes := make(map[string]quote, len(options))
+	for _, o := range options {
+		price, err := c.price(ctx, o)
+		q := quote{perWork: price.Hourly * float64(o.NodeCount), guess: price.Guess, err: err}
+		switch {
+		case err != nil, !anyPods: // without pods the totals are compared
+		case len(o.Pods) == 0:
+			q.err = errors.New("it holds no pods")
+		default:
+			q.perWork /= scale.work(o.Pods)
+		}
+		quotes[o.ID] = q
+	}
+	return quotes
+}
+
+func (c cheapest) price(ctx context.Context, o Option) (Price, error) {
 	if o.NodeCount <= 0 {
-		return 0, errNoNodes
+		return Price{}, errNoNodes
 	}
-	price, err := source.Price(ctx, o)
-	switch age, valid := opts.Now().Sub(price.AsOf), price.Hourly >= 0 && !math.IsInf(price.Hourly, 0); {
-	case err != nil:
-		return 0, err
-	case !valid:
-		return 0, fmt.Errorf("%w: the source gave %v", ErrNoPrice, price.Hourly)
-	case opts.MaxAge > 0 && !price.AsOf.IsZero() && age > opts.MaxAge:
-		return 0, fmt.Errorf("%w: it is too old (%v; the limit is %v)", ErrNoPrice, age.Round(time.Second), opts.MaxAge)
+	price, err := c.source.Price(ctx, o)
+	if err != nil {
+		return Price{}, err
 	}
-	return price.Hourly * float64(o.NodeCount), nil
+	valid := price.Hourly >= 0 && !math.IsInf(price.Hourly, 0)
+	if !valid {
+		return Price{}, fmt.Errorf("%w: the source gave %v", ErrNoPrice, price.Hourly)
+	}
+	age := c.Now().Sub(price.AsOf)
+	if c.MaxAge > 0 && !price.AsOf.IsZero() && age > c.MaxAge {
+		return Price{}, fmt.Errorf("%w: it is too old (%v; the limit is %v)", ErrNoPrice, age.Round(time.Second), c.MaxAge)
+	}
+	return price, nil
 }
 
-// work is in cores. Clouds charge about as much for a core as for 8 GiB. A missing
-// request counts as it does in the scheduler's scoring: 100m, or 200 MiB.
-func work(pods []*Pod) (cores float64) {
-	for _, pod := range pods {
-		requests, _ := pod.requests()
-		cores += float64(cmp.Or(max(0, requests.milliCPU), 100))/1000 + float64(cmp.Or(max(0, requests.memory), 200<<20))/(8<<30)
+// dropIdleAccelerators keeps a tie, a tolerance or a missing price from buying a GPU for nothing.
+func dropIdleAccelerators(options []Option, quotes map[string]quote) Result {
+	idle := make([]v1.ResourceName, len(options))
+	anyPlain := false
+	bestPlain := math.Inf(1)
+	for i, o := range options {
+		idle[i] = idleAccelerator(o)
+		if idle[i] != "" {
+			continue
+		}
+		anyPlain = true
+		if q := quotes[o.ID]; q.err == nil {
+			bestPlain = min(bestPlain, q.perWork)
+		}
 	}
-	return cores
+	return partition(options, func(i int) string {
+		q := quotes[options[i].ID]
+		cheaper := q.err == nil && !math.IsInf(bestPlain, 0) && q.perWork < bestPlain*(1-rounding)
+		if idle[i] == "" || !anyPlain || cheaper {
+			return ""
+		}
+		return fmt.Sprintf("none of its pods needs its %s, and it is not known to be cheaper", idle[i])
+	})
+}
+
+func guesses(options []Option, quotes map[string]quote) []Warning {
+	guessed := slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return quotes[o.ID].guess == "" })
+	if len(guessed) == 0 {
+		return nil
+	}
+	id := guessed[0].ID
+	return []Warning{{Err: fmt.Errorf("%d of %d prices rest on a guess, such as that of %.200q: %s", len(guessed), len(options), id, quotes[id].guess)}}
 }

@@ -1,8 +1,8 @@
 // Package expander chooses which node group Cluster Autoscaler grows.
 //
-//	small := expander.Keep("at most 50 nodes", func(o expander.Option) bool { return o.NodeCount <= 50 })
+//	open := expander.Keep("not retired", func(o expander.Option) bool { return !strings.HasPrefix(o.ID, "old-") })
 //	cheapest, _ := expander.Cheapest(prices, expander.CheapestOptions{Tolerance: 0.05})
-//	result, _ := expander.Chain(small, cheapest, expander.LeastWaste()).BestOptions(ctx, options)
+//	result, _ := expander.Chain(open, cheapest, expander.LeastWaste()).BestOptions(ctx, options)
 //	fmt.Println(result.IDs(), result.Dropped)
 //
 // Package grpcserver serves an [Expander] to the autoscaler, and package policy

@@ -6,6 +6,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
+// The most node groups and distinct pods in one request, whether it is served or read from a file.
+const (
+	MaxOptions = 10_000
+	MaxPods    = 200_000
+)
+
 // Expander narrows the autoscaler's options. Implementations are safe for
 // concurrent use, and change none of their arguments.
 type Expander interface {

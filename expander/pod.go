@@ -22,7 +22,15 @@ type Pod struct {
 }
 
 // size is what a pod requests.
-type size struct{ milliCPU, memory int64 }
+type size struct {
+	milliCPU, memory int64
+	extended         []extendedRequest
+}
+
+type extendedRequest struct {
+	name  v1.ResourceName
+	units float64
+}
 
 // Pods wraps pods that are already decoded.
 func Pods(pods ...*v1.Pod) []*Pod {
@@ -61,7 +69,12 @@ func (p *Pod) requests() (size, error) {
 	}
 	p.measured.Do(func() {
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
-		p.size = size{requests.Cpu().MilliValue(), requests.Memory().Value()}
+		p.size = size{milliCPU: requests.Cpu().MilliValue(), memory: requests.Memory().Value()}
+		for name, amount := range requests {
+			if isExtended(name) && amount.Sign() > 0 {
+				p.size.extended = append(p.size.extended, extendedRequest{name, amount.AsApproximateFloat64()})
+			}
+		}
 	})
 	return p.size, nil
 }

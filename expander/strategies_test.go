@@ -111,6 +111,40 @@ func TestCheapest(t *testing.T) {
 	}
 }
 
+func TestCheapestAndGPUs(t *testing.T) {
+	prices := new(expandertest.Prices)
+	for id, hourly := range map[string]float64{"plain": 1, "gpu-same": 1, "gpu-cheaper": 0.9, "gpu-dear": 1.2} {
+		prices.Set(id, expander.Price{Hourly: hourly})
+	}
+	// with gives the option's nodes a resource, of which its pods want so much in all.
+	with := func(o expander.Option, name v1.ResourceName, supply, wanted string) expander.Option {
+		o.Node.Status.Capacity[name] = resource.MustParse(supply)
+		pod, _ := o.Pods[0].Get()
+		pod.Spec.Containers[0].Resources.Requests[name] = resource.MustParse(wanted)
+		return o
+	}
+	gpu := func(id string, pods int, wanted string) expander.Option {
+		return with(holding(id, 1, pods), "nvidia.com/gpu", "4", wanted)
+	}
+	for _, c := range []struct {
+		name    string
+		options []expander.Option
+		want    []string
+	}{
+		{"GPUs are work", []expander.Option{gpu("gpu-same", 3, "1"), gpu("gpu-dear", 2, "4")}, []string{"gpu-dear"}},
+		{"whatever their unit", []expander.Option{holding("plain", 1, 4), with(holding("gpu-dear", 6, 4), "example.com/gpu-mem", "16000", "16000")}, []string{"plain"}},
+		{"an idle GPU loses a tie", []expander.Option{holding("plain", 1, 4), gpu("gpu-same", 4, "0")}, []string{"plain"}},
+		{"and gets no tolerance", []expander.Option{holding("plain", 1, 4), gpu("gpu-dear", 4, "0")}, []string{"plain"}},
+		{"and no benefit of a missing price", []expander.Option{holding("unpriced", 1, 4), gpu("gpu-dear", 4, "0")}, []string{"unpriced"}},
+		{"but is bought if it is cheaper", []expander.Option{holding("plain", 2, 4), gpu("gpu-cheaper", 4, "0")}, []string{"gpu-cheaper"}},
+		{"or if there is nothing else", []expander.Option{gpu("gpu-dear", 4, "0"), gpu("gpu-cheaper", 4, "0")}, []string{"gpu-cheaper"}},
+		{"other idle resources are no GPUs", []expander.Option{holding("plain", 1, 4), with(holding("gpu-same", 1, 4), "vpc.amazonaws.com/pod-eni", "9", "0")}, []string{"plain", "gpu-same"}},
+	} {
+		step := must(expander.Cheapest(prices, expander.CheapestOptions{Tolerance: 0.25}))
+		assert.Equal(t, c.want, run(t, step, c.options...).IDs(), c.name)
+	}
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	for _, share := range []expander.Share{{Match: "(", Weight: 1}, {}, {Weight: -1}, {Weight: math.NaN()}, {Weight: math.Inf(1)}} {
 		_, err := expander.Tiers([]expander.Tier{{{Weight: 1}}, {share}}, expander.RandomOptions{})

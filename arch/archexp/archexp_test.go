@@ -67,6 +67,41 @@ func TestChoice(t *testing.T) {
 	expandertest.TestExpander(t, step)
 }
 
+// offered makes a group that holds its own pods, as under the webhook.
+func offered(id, architecture, images string) expander.Option {
+	option := options(architecture, images)[0]
+	option.ID = id
+	return option
+}
+
+func TestGroupsThatHoldDifferentPods(t *testing.T) {
+	_, resolver := newStep(t)
+	plain, err := arch.NewDecider(resolver, arch.DeciderOptions{})
+	require.NoError(t, err)
+	preferring, err := arch.NewDecider(resolver, arch.DeciderOptions{Prefer: []string{"arm64"}})
+	require.NoError(t, err)
+	amd, arm, smallArm := offered("amd", "amd64", "multi multi amd"), offered("arm", "arm64", "multi multi"), offered("small-arm", "arm64", "multi")
+	misfit, doubtful := offered("misfit", "arm64", "multi multi multi multi amd"), offered("doubtful", "arm64", "multi missing")
+	for _, c := range []struct {
+		name    string
+		step    expander.Step
+		options []expander.Option
+		want    string
+	}{
+		{"holding fewer pods is no fault", archexp.New(plain), []expander.Option{amd, arm, smallArm}, "amd arm small-arm"},
+		{"holding one that cannot run is", archexp.New(plain), []expander.Option{misfit, smallArm}, "small-arm"},
+		{"a preference does not count pods either", archexp.New(preferring), []expander.Option{amd, arm, smallArm}, "arm small-arm"},
+		{"nor does the soft one", archexp.Prefer(preferring), []expander.Option{amd, arm, smallArm}, "arm small-arm"},
+		{"an unknown image earns none", archexp.Prefer(preferring), []expander.Option{amd, doubtful}, "amd doubtful"},
+		{"the soft one refuses nothing", archexp.Prefer(preferring), options("amd64 arm64", "mainframe"), "amd64 arm64"},
+	} {
+		result, err := c.step.BestOptions(t.Context(), c.options)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, strings.Join(result.IDs(), " "), c.name)
+	}
+	expandertest.TestExpander(t, archexp.Prefer(preferring))
+}
+
 func TestASilentRegistryIsAskedOnceAndNotWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		step, resolver := newStep(t)

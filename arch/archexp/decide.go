@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
@@ -12,11 +13,22 @@ import (
 	"github.com/kubemoor/kubemoor/expander"
 )
 
-// parallel is high so that pods from a silent registry leave room for the others.
-const parallel = 1024
+const (
+	// maxWait leaves most of the autoscaler's 5 seconds for the request and the other steps.
+	maxWait = 2 * time.Second
+	// parallel is high so that pods from a silent registry leave room for the others.
+	parallel = 1024
+)
 
 // decideAll decides once for all pods with the same images. An unreadable pod maps to nil.
 func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Option) (map[*expander.Pod]*arch.Decision, []expander.Warning) {
+	wait := maxWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+
 	byPod, byImages := map[*expander.Pod]*arch.Decision{}, map[string]*arch.Decision{}
 	var all []*arch.Decision
 	var group errgroup.Group

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/policy"
 	"github.com/kubemoor/kubemoor/expander/prices"
 	"github.com/kubemoor/kubemoor/expander/record"
 	"github.com/kubemoor/kubemoor/internal/cli"
@@ -24,7 +26,8 @@ var checkCommand = cli.Command{
 	Help: `
 Usage: expander check [--config=]FILE
 
-Loads a policy with its prices, and exits with 2 if anything is wrong.
+Loads a policy with its prices, warns of what looks doubtful, and exits with 2 if
+anything is wrong.
 
 Example:
   expander check policy.yaml`,
@@ -61,7 +64,7 @@ var explainCommand = cli.Command{
 Usage: expander explain --config=FILE REQUEST|-
 
 Runs a policy on an ExpanderRequest, from --record-dir or written by hand, and
-prints what each step dropped and why.
+prints each option's hourly cost, and what each step dropped and why.
 
 Example:
   expander explain --config=deploy/policy.yaml request.yaml`,
@@ -79,7 +82,7 @@ Example:
 				return err
 			}
 			defer done()
-			return explain(ctx, env.Stdout, policy.Steps(), request.Options)
+			return explain(ctx, env.Stdout, policy, request.Options)
 		}
 	},
 }
@@ -104,9 +107,13 @@ func readRequest(env cli.Env) (record.Request, error) {
 	return request, nil
 }
 
-func explain(ctx context.Context, w io.Writer, steps []expander.Step, options []expander.Option) error {
+func explain(ctx context.Context, w io.Writer, p *policy.Policy, options []expander.Option) error {
 	var out strings.Builder
-	for i, step := range steps {
+	if err := table.Write(&out, costTable(ctx, p, options)); err != nil {
+		return err
+	}
+	out.WriteString("\n")
+	for i, step := range p.Steps() {
 		result, _ := step.BestOptions(ctx, options) // a step never fails
 		fmt.Fprintf(&out, "%d. %s: kept %d of %d\n", i+1, step.Name, len(result.Best), len(options))
 		for _, drop := range result.Dropped {
@@ -117,7 +124,32 @@ func explain(ctx context.Context, w io.Writer, steps []expander.Step, options []
 		}
 		options = result.Best
 	}
+	if len(options) == 0 {
+		out.WriteString("warning: the hard rules refused every option\n")
+	}
 	best := strings.Join(expander.Result{Best: options}.IDs(), ", ")
 	_, err := fmt.Fprintf(w, "%sbest: %s\n", out.String(), table.Clean(cmp.Or(best, "none, so the autoscaler does not scale up")))
 	return err
+}
+
+func costTable(ctx context.Context, source expander.PriceSource, options []expander.Option) [][]string {
+	rows := [][]string{{"OPTION", "NODES", "PODS", "HOURLY COST"}}
+	for _, option := range options {
+		cost := "no price"
+		if hourly, ok := hourlyCost(ctx, source, option); ok {
+			cost = formatCost(hourly)
+		}
+		rows = append(rows, []string{option.ID, strconv.Itoa(option.NodeCount), strconv.Itoa(len(option.Pods)), cost})
+	}
+	return rows
+}
+
+// formatCost has two decimals, and up to four where a price needs them.
+func formatCost(cost float64) string {
+	return strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%.4f", cost), "0"), "0")
+}
+
+func hourlyCost(ctx context.Context, source expander.PriceSource, option expander.Option) (float64, bool) {
+	price, err := source.Price(ctx, option)
+	return price.Hourly * float64(max(option.NodeCount, 0)), err == nil
 }

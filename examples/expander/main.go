@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -73,7 +74,7 @@ func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *metrics.R
 		done()
 		return nil, nil, cli.BadInput(err)
 	}
-	for _, warning := range p.Warnings() {
+	for _, warning := range slices.Concat(p.Warnings(), p.Advice()) {
 		env.Log.Warn("check the policy", "warning", warning)
 	}
 	return p, done, nil

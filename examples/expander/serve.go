@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/grpcserver"
 	"github.com/kubemoor/kubemoor/expander/record"
 	"github.com/kubemoor/kubemoor/internal/cli"
@@ -53,7 +55,7 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 	defer done()
 	tasks := []serve.Task{policy.Start}
 
-	observe := observeRequests(registry)
+	observe := observeRequests(registry, policy)
 	o.grpc.Logger, o.grpc.RequireClientCertificate, o.grpc.OnRequest = env.Log, o.server.TLS.ClientCA != "", observe
 	if o.record.Logger = env.Log; o.recordDir != "" {
 		dir, err := record.NewDir(o.recordDir, o.record)
@@ -79,17 +81,41 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 	return o.server.RunBeside(ctx, serve.Service{Metrics: registry, Tasks: tasks, Log: env.Log})
 }
 
-func observeRequests(registry *metrics.Registry) func(grpcserver.Served) {
+func observeRequests(registry *metrics.Registry, prices expander.PriceSource) func(grpcserver.Served) {
 	observe := registry.Timer("expander_request_seconds", "Requests from the autoscaler.", "result")
 	warn := registry.Counter("expander_step_warnings_total", "Steps that failed in whole or part.", "step")
+	refused := registry.Counter("expander_refusals_total", "Requests in which hard rules refused every option.")
+	unreadable := registry.Counter("expander_unreadable_requests_total", "Requests in which no pod could be read.")
+	chosen := registry.Sum("expander_chosen_hourly_cost_total", "The hourly cost of the chosen option, added up over requests.")
+	dearest := registry.Sum("expander_dearest_hourly_cost_total", "The same for the dearest option offered.")
+	highest := func(options []expander.Option) (most float64, priced bool) {
+		for _, option := range options {
+			if cost, ok := hourlyCost(context.Background(), prices, option); ok {
+				most, priced = max(most, cost), true
+			}
+		}
+		return most, priced
+	}
 	return func(s grpcserver.Served) {
+		if cost, priced := highest(s.Result.Best); priced {
+			chosen(cost)
+			cost, _ = highest(s.Options)
+			dearest(cost)
+		}
 		result := metrics.Result(s.Err)
 		if s.Err == nil && len(s.Result.Best) == 0 {
 			result = "no_scale_up"
 		}
 		observe(s.Duration, result)
 		for _, warning := range s.Result.Warnings {
-			warn(warning.Step)
+			switch {
+			case errors.Is(warning.Err, grpcserver.ErrAllRefused):
+				refused()
+			case errors.Is(warning.Err, grpcserver.ErrNoReadablePod):
+				unreadable()
+			default:
+				warn(warning.Step)
+			}
 		}
 	}
 }

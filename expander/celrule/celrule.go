@@ -1,6 +1,6 @@
 // Package celrule makes a hard rule for node groups from a CEL expression.
 //
-//	rule, err := celrule.New(`nodeCount <= 50 && !id.startsWith("gpu-")`, celrule.Options{})
+//	rule, err := celrule.New(`!id.startsWith("gpu-") || now.getHours() < 18`, celrule.Options{})
 //
 // The expression sees id (string), nodeCount (int), now (timestamp), and node and
 // pods, shaped like their YAML. Beside CEL's standard functions it has optional
@@ -41,17 +41,24 @@ type Options struct {
 // An option on which it cannot be evaluated, such as one without a template, is
 // kept with a warning: a fault must not stop a scale-up.
 func New(expression string, opts Options) (expander.Step, error) {
-	program, err := compile(expression, cmp.Or(opts.CostLimit, 1_000_000))
+	program, checked, err := compile(expression, cmp.Or(opts.CostLimit, 1_000_000))
 	if err != nil {
 		return expander.Step{}, err
 	}
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return expander.Step{Name: "keep", Hard: true, Expander: rule{expression, program, opts.Now}}, nil
+	return expander.Step{Name: "keep", Hard: true, Expander: rule{expression, program, opts.Now, judgesSize(checked)}}, nil
 }
 
-func compile(expression string, costLimit uint64) (cel.Program, error) {
+// JudgesSize reports whether a step from [New] reads nodeCount or the number of pods. Such a
+// rule can refuse every option of a large backlog, and the autoscaler never asks for less.
+func JudgesSize(step expander.Step) bool {
+	r, ok := step.Expander.(rule)
+	return ok && r.judgesSize
+}
+
+func compile(expression string, costLimit uint64) (cel.Program, *cel.Ast, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
 	env, err := cel.NewEnv(
 		cel.Variable("id", cel.StringType), cel.Variable("nodeCount", cel.IntType), cel.Variable("now", cel.TimestampType),
@@ -62,25 +69,26 @@ func compile(expression string, costLimit uint64) (cel.Program, error) {
 		cel.ParserExpressionSizeLimit(maxExpressionLength), cel.ParserRecursionLimit(64),
 	)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	checked, issues := env.Compile(expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("column %d of the expression: %s", first.Location.Column()+1, first.Message)
+		return nil, nil, fmt.Errorf("column %d of the expression: %s", first.Location.Column()+1, first.Message)
 	}
 	if output := checked.OutputType(); !output.IsExactType(cel.BoolType) && !output.IsExactType(cel.DynType) {
-		return nil, fmt.Errorf("the expression gives %s, not true or false", output)
+		return nil, nil, fmt.Errorf("the expression gives %s, not true or false", output)
 	}
 	if err := checkFields(checked); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if cost, err := env.EstimateCost(checked, ordinarySizes{}); err != nil {
-		return nil, err
+		return nil, nil, err
 	} else if cost.Max > costLimit {
-		return nil, fmt.Errorf("the expression would cost about %d operations for %d pods, and the cost limit is %d", cost.Max, ordinaryPods, costLimit)
+		return nil, nil, fmt.Errorf("the expression would cost about %d operations for %d pods, and the cost limit is %d", cost.Max, ordinaryPods, costLimit)
 	}
-	return env.Program(checked, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(100), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(checked, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(100), cel.EvalOptions(cel.OptOptimize))
+	return program, checked, err
 }
 
 func parseQuantity(text ref.Val) ref.Val {
@@ -96,6 +104,7 @@ type rule struct {
 	expression string
 	program    cel.Program
 	now        func() time.Time
+	judgesSize bool
 }
 
 func (r rule) BestOptions(ctx context.Context, options []expander.Option) (expander.Result, error) {

@@ -116,3 +116,15 @@ func jsonName(f reflect.StructField) string {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	return name
 }
+
+func judgesSize(checked *cel.Ast) bool {
+	isVariable := func(e ast.Expr, name string) bool { return e.Kind() == ast.IdentKind && e.AsIdent() == name }
+	found := ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), func(e ast.NavigableExpr) bool {
+		if !isVariable(e, "pods") {
+			return isVariable(e, "nodeCount")
+		}
+		parent, ok := e.Parent()
+		return ok && parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == "size"
+	})
+	return len(found) > 0
+}

@@ -8,8 +8,9 @@ import (
 	context "context"
 	reflect "reflect"
 
-	expander "github.com/kubemoor/kubemoor/expander"
 	gomock "go.uber.org/mock/gomock"
+
+	expander "github.com/kubemoor/kubemoor/expander"
 )
 
 // MockExpander is a mock of Expander interface.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -24,15 +25,16 @@ const (
 )
 
 const (
-	maxGroups       = 10_000
-	maxIDBytes      = 4 << 10
-	maxDistinctPods = 200_000
-	maxPodMentions  = 5_000_000
+	maxIDBytes     = 4 << 10
+	maxPodMentions = 5_000_000
 	// maxObjectBytes is above the 3 MiB that an API server takes.
 	maxObjectBytes = 4 << 20
 	// maxDecodedBytes bounds one request's pods and nodes in memory, as estimated by footprint.
-	maxDecodedBytes = 1 << 30
+	maxDecodedBytes    = 1 << 30
+	maxObjectFootprint = maxDecodedBytes / 32
 )
+
+var errTooManyGroups = fmt.Errorf("there are more than %d node groups", expander.MaxOptions)
 
 // request is a BestOptionsRequest. It keeps one copy of each distinct pod.
 type request struct {
@@ -47,6 +49,8 @@ type request struct {
 type knownPod struct {
 	data []byte
 	pod  *expander.Pod
+	// isPod says that arePods has checked it.
+	isPod bool
 }
 
 // reader is the state of reading one request.
@@ -68,8 +72,6 @@ func (req *request) read(chunks [][]byte) error {
 	err := r.fields(req.size, func(f field) error {
 		switch {
 		case !f.isBytes:
-		case len(req.options) > maxGroups || len(r.templates) > maxGroups:
-			return fmt.Errorf("there are more than %d node groups", maxGroups)
 		case f.number == fieldOptions:
 			return r.option(f.end)
 		case f.number == fieldNodeMap, f.number == fieldNodeBytesMap:
@@ -90,6 +92,9 @@ func (req *request) read(chunks [][]byte) error {
 
 // option takes one of the two lists of pods: later 1.34 releases send both.
 func (r *reader) option(end int) error {
+	if len(r.options) == expander.MaxOptions {
+		return errTooManyGroups
+	}
 	var option expander.Option
 	var older, newer []*knownPod
 	err := r.fields(end, func(f field) (err error) {
@@ -106,15 +111,33 @@ func (r *reader) option(end int) error {
 		}
 		return err
 	})
-	if r.previous = newer; len(newer) == 0 {
+	r.previous = newer
+	if len(older) > 0 && !slices.Equal(newer, older) && !arePods(newer) {
 		r.previous = older
 	}
+	r.mentions += len(r.previous)
 	option.Pods = make([]*expander.Pod, len(r.previous))
 	for i, known := range r.previous {
 		option.Pods[i] = known.pod
 	}
 	r.options = append(r.options, option)
 	return err
+}
+
+// arePods is false for an empty list, and for what one fork of the autoscaler sends in the
+// place of pod bytes: the IDs of similar groups. Some text parses as a pod, but has no containers.
+func arePods(list []*knownPod) bool {
+	for _, known := range list {
+		if known.isPod {
+			continue
+		}
+		var pod v1.Pod
+		if footprint(known.data, 0) > maxObjectFootprint || unmarshal(known.data, &pod) != nil || len(pod.Spec.Containers) == 0 {
+			return false
+		}
+		known.isPod = true
+	}
+	return len(list) > 0
 }
 
 func (r *reader) id(end int) (string, error) {
@@ -136,8 +159,8 @@ func (r *reader) object(end int) ([]byte, error) {
 }
 
 func (r *reader) appendPod(list []*knownPod, end int) ([]*knownPod, error) {
-	if r.mentions++; r.mentions > maxPodMentions || len(r.pods) > maxDistinctPods {
-		return nil, fmt.Errorf("there are more than %d distinct pods, or %d over all options", maxDistinctPods, maxPodMentions)
+	if r.mentions+len(list) == maxPodMentions {
+		return nil, fmt.Errorf("there are more than %d pods over all options", maxPodMentions)
 	}
 	data, err := r.object(end)
 	if err != nil {
@@ -152,8 +175,11 @@ func (r *reader) appendPod(list []*knownPod, end int) ([]*knownPod, error) {
 	hash := maphash.Bytes(r.seed, data)
 	known := r.pods[hash]
 	if known == nil || !bytes.Equal(known.data, data) {
+		if len(r.pods) == expander.MaxPods {
+			return nil, fmt.Errorf("there are more than %d distinct pods", expander.MaxPods)
+		}
 		req, own := r.request, bytes.Clone(data)
-		known = &knownPod{own, expander.LazyPod(func() (*v1.Pod, error) {
+		known = &knownPod{data: own, pod: expander.LazyPod(func() (*v1.Pod, error) {
 			pod := new(v1.Pod)
 			if err := req.decode("a pod", own, pod); err != nil {
 				return nil, err
@@ -181,6 +207,9 @@ func (r *reader) template(end int) error {
 	if len(node) > 0 || r.templates[id] == nil {
 		r.templates[id] = node
 	}
+	if len(r.templates) > expander.MaxOptions {
+		return errTooManyGroups
+	}
 	return err
 }
 
@@ -192,7 +221,7 @@ type message interface {
 
 func (req *request) decode(what string, data []byte, into message) error {
 	err := errors.New("it would take too much memory")
-	if size := footprint(data, 0); size <= maxDecodedBytes/32 && req.decoded.Add(int64(size+len(data))) <= maxDecodedBytes {
+	if size := footprint(data, 0); size <= maxObjectFootprint && req.decoded.Add(int64(size+len(data))) <= maxDecodedBytes {
 		err = unmarshal(data, into)
 	}
 	if err != nil {

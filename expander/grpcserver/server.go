@@ -10,12 +10,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -28,6 +27,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/internal/budget"
 )
 
 // DefaultMaxRequestBytes holds about 200 groups with 1,000 pods each.
@@ -38,12 +38,15 @@ const (
 	// autoscalerTimeout is how long the autoscaler waits. A fifth of it is kept for
 	// the hard rules and the reply, should a step take all the time that it is given.
 	autoscalerTimeout = 5 * time.Second
-	readTimeout       = 30 * time.Second
 	shutdownTimeout   = 20 * time.Second
-	// Requests are read this many at a time, and those above smallRequest keep their turn to the end.
-	turns        = 2
-	smallRequest = 1 << 20
 )
+
+// ErrNoReadablePod is the warning for a request without a single pod that can be decoded.
+var ErrNoReadablePod = errors.New("no pod in the request can be read, so every step that looks at pods is blind; " +
+	"this autoscaler may use an unknown wire format")
+
+// ErrAllRefused is wrapped by the warning for a request in which hard rules left no option.
+var ErrAllRefused = errors.New("no option is left, so the autoscaler will not scale up")
 
 // Options configure a [Server].
 type Options struct {
@@ -72,7 +75,7 @@ type Served struct {
 type Server struct {
 	step   expander.Step
 	opts   Options
-	turns  *semaphore.Weighted
+	budget *budget.Budget
 	grpc   *grpc.Server
 	health *health.Server
 }
@@ -87,16 +90,17 @@ func New(e expander.Expander, opts Options) (*Server, error) {
 		return nil, err
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{step: expander.Chain(e), opts: opts, turns: semaphore.NewWeighted(turns), health: health.NewServer()}
+	opts.MaxRequestBytes = cmp.Or(opts.MaxRequestBytes, DefaultMaxRequestBytes)
+	s := &Server{step: expander.Chain(e), opts: opts, budget: budget.New(int64(opts.MaxRequestBytes) + spareBytes), health: health.NewServer()}
 	serverOptions := []grpc.ServerOption{
-		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(cmp.Or(opts.MaxRequestBytes, DefaultMaxRequestBytes)),
+		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(opts.MaxRequestBytes),
 		grpc.ConnectionTimeout(10 * time.Second), grpc.MaxConcurrentStreams(100), grpc.ReadBufferSize(256 << 10),
 	}
 	if opts.TLS != nil {
 		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(opts.TLS)))
 	}
 	s.grpc = grpc.NewServer(serverOptions...)
-	// As a stream, the handler runs before the request is read, and so can make it wait its turn.
+	// As a stream, the handler runs before the request is read, and so can charge it to the budget.
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: serviceName, Streams: []grpc.StreamDesc{{
 		StreamName: "BestOptions", Handler: func(_ any, stream grpc.ServerStream) error { return s.handle(stream) },
 	}}}, nil)
@@ -133,18 +137,10 @@ func (s *Server) handle(stream grpc.ServerStream) error {
 	if s.opts.RequireClientCertificate && !verified(ctx) {
 		return status.Error(codes.Unauthenticated, "a client certificate is required")
 	}
-	if err := s.turns.Acquire(ctx, 1); err != nil {
-		return status.FromContextError(err).Err()
-	}
-	endTurn := sync.OnceFunc(func() { s.turns.Release(1) })
-	defer endTurn()
-
 	var served Served
-	req, err := receive(stream)
+	req, release, err := s.receive(stream)
+	defer release()
 	if err == nil {
-		if req.size <= smallRequest {
-			endTurn()
-		}
 		served.Options, served.Result = req.options, s.decide(ctx, req)
 		err = stream.SendMsg(reply(served.Result.Best))
 	}
@@ -162,22 +158,6 @@ func verified(ctx context.Context) bool {
 	return ok && len(info.State.VerifiedChains) > 0
 }
 
-func receive(stream grpc.ServerStream) (*request, error) {
-	req, done := new(request), make(chan error, 1)
-	go func() { done <- stream.RecvMsg(req) }() // it ends with the handler, at the latest
-	timeout := time.NewTimer(readTimeout)
-	defer timeout.Stop()
-	select {
-	case err := <-done:
-		if err == nil && req.err != nil {
-			err = status.Errorf(codes.InvalidArgument, "reading the request: %v", req.err)
-		}
-		return req, err
-	case <-timeout.C:
-		return nil, status.Errorf(codes.DeadlineExceeded, "the request did not arrive in %v", readTimeout)
-	}
-}
-
 func (s *Server) decide(ctx context.Context, req *request) expander.Result {
 	left := autoscalerTimeout
 	if deadline, ok := ctx.Deadline(); ok {
@@ -186,16 +166,42 @@ func (s *Server) decide(ctx context.Context, req *request) expander.Result {
 	ctx, cancel := context.WithTimeout(ctx, left-min(autoscalerTimeout/5, left/2))
 	defer cancel()
 	result, _ := s.step.BestOptions(ctx, req.options) // a step never fails
+	if len(result.Best) == 0 && len(result.Dropped) > 0 {
+		last := result.Dropped[len(result.Dropped)-1]
+		err := fmt.Errorf("%w; the last was %.200q: %s", ErrAllRefused, last.ID, last.Reason)
+		result.Warnings = append(result.Warnings, expander.Warning{Step: last.Step, Err: err})
+	}
+	if len(req.options) > 0 && !anyPodReadable(req.options) {
+		result.Warnings = append(result.Warnings, expander.Warning{Step: "request", Err: ErrNoReadablePod})
+	}
 	if err := req.unreadable.Load(); err != nil {
 		result.Warnings = append(result.Warnings, expander.Warning{Step: "request", Err: *err})
 	}
 	return result
 }
 
+func anyPodReadable(options []expander.Option) bool {
+	for _, option := range options {
+		for _, pod := range option.Pods {
+			if _, err := pod.Get(); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (s *Server) report(served Served) {
 	log := s.opts.Logger
 	for _, warning := range served.Result.Warnings {
-		log.Warn("a step could not do all of its work", "step", warning.Step, "error", warning.Err)
+		switch {
+		case errors.Is(warning.Err, ErrNoReadablePod):
+			log.Error("the autoscaler's request is not understood", "error", warning.Err)
+		case errors.Is(warning.Err, ErrAllRefused):
+			log.Warn("the hard rules refused every option", "step", warning.Step, "error", warning.Err)
+		default:
+			log.Warn("a step could not do all of its work", "step", warning.Step, "error", warning.Err)
+		}
 	}
 	level, best := slog.LevelDebug, served.Result.IDs()
 	if len(best) == 0 {

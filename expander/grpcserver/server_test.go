@@ -4,8 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
+	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -105,6 +110,93 @@ func TestBadRequests(t *testing.T) {
 	}
 }
 
+func TestAForksGroupIDsAreNotTakenForPods(t *testing.T) {
+	pod, err := expandertest.Pods(1, "1", "1Gi")[0].Marshal()
+	require.NoError(t, err)
+	for _, id := range []string{"eks-general-b", "pp"} { // the second parses as a pod without containers
+		req := new(request)
+		require.NoError(t, req.read([][]byte{ca.Field(nil, 1, ca.Field(ca.Field(ca.Field(nil, 4, pod), 5, []byte(id)), 6, pod))}))
+		got, err := req.options[0].Pods[0].Get()
+		require.NoError(t, err)
+		assert.Equal(t, "pod-0", got.Name)
+		assert.Nil(t, req.unreadable.Load())
+	}
+}
+
+func TestTheLimitsAreExact(t *testing.T) {
+	groups := func(count int) []byte { return bytes.Repeat(ca.Field(nil, 1, nil), count) }
+	templates := func(count int) (request []byte) {
+		for i := range count {
+			request = ca.Field(request, 3, ca.Field(nil, 1, fmt.Append(nil, i)))
+		}
+		return request
+	}
+	pods := func(count int) []byte {
+		var option []byte
+		for i := range count {
+			option = ca.Field(option, 5, fmt.Append(nil, i))
+		}
+		return ca.Field(nil, 1, option)
+	}
+	for _, c := range []struct {
+		build func(int) []byte
+		limit int
+	}{{groups, expander.MaxOptions}, {templates, expander.MaxOptions}, {pods, expander.MaxPods}} {
+		assert.NoError(t, new(request).read([][]byte{c.build(c.limit)}))
+		assert.ErrorContains(t, new(request).read([][]byte{c.build(c.limit + 1)}), fmt.Sprint("more than ", c.limit))
+	}
+}
+
+func TestRefusingAllAndReadingNothingAreSaidLoudly(t *testing.T) {
+	var log bytes.Buffer
+	served := make(chan Served)
+	conn := start(t, expander.Keep("closed", func(expander.Option) bool { return false }), Options{
+		Logger: slog.New(slog.NewTextHandler(&log, nil)), OnRequest: func(s Served) { served <- s },
+	})
+	garbage := expander.LazyPod(func() (*v1.Pod, error) { return nil, errors.New("garbage") })
+	go func() {
+		_, err := ca.Ask(t.Context(), conn, ca.New.Encode([]expander.Option{{ID: "a", Pods: []*expander.Pod{garbage}}}), time.Minute)
+		assert.NotEqual(t, codes.InvalidArgument, status.Code(err))
+	}()
+	warnings := (<-served).Result.Warnings
+	require.ErrorIs(t, warnings[0].Err, ErrAllRefused)
+	require.ErrorIs(t, warnings[1].Err, ErrNoReadablePod)
+	assert.Regexp(t, `(?s)WARN msg="the hard rules refused every option" step=closed.*ERROR.*no pod in the request can be read`, log.String())
+}
+
+// stall opens a stream in HTTP/2 by hand, declares a message of one size and sends less.
+func stall(t *testing.T, target string, declared, sent int) {
+	body, w := io.Pipe()
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+target+"/grpcplugin.Expander/BestOptions", body)
+	require.NoError(t, err)
+	req.Header.Set("Content-Type", "application/grpc")
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	go func() {
+		if resp, err := transport.RoundTrip(req); err == nil {
+			_ = resp.Body.Close()
+		}
+	}()
+	t.Cleanup(func() { _ = w.Close() })
+	_, err = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(declared)), make([]byte, sent)...))
+	require.NoError(t, err)
+}
+
+func TestIdleAndStalledStreamsHoldUpNoRequest(t *testing.T) {
+	conn := start(t, expander.LeastWaste(), Options{})
+	for range 20 {
+		_, err := conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, "/grpcplugin.Expander/BestOptions")
+		require.NoError(t, err)
+	}
+	for range 4 {
+		stall(t, conn.Target(), DefaultMaxRequestBytes, 2<<20)
+	}
+	large := ca.Field(ca.New.Encode(sample()), 15, make([]byte, 20<<20))
+	ids, err := ca.Ask(t.Context(), conn, large, stallTimeout/2)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a"}, ids)
+}
+
 func TestStepsEndBeforeTheAutoscalerGivesUp(t *testing.T) {
 	deadlines := make(chan time.Time, 1)
 	conn := start(t, expander.Func(func(ctx context.Context, _ []expander.Option) (expander.Result, error) {
@@ -118,13 +210,13 @@ func TestStepsEndBeforeTheAutoscalerGivesUp(t *testing.T) {
 	assert.LessOrEqual(t, time.Until(<-deadlines), time.Minute-time.Second)
 }
 
-// FuzzRead holds the reader to the protobuf library's, however the bytes are cut up.
 // referenceReads survives the protobuf library's own panic on a map key of the wrong wire type.
 func referenceReads(data []byte, into proto.Message) (ok bool) {
 	defer func() { _ = recover() }()
 	return proto.Unmarshal(data, into) == nil
 }
 
+// FuzzRead holds the reader to the protobuf library's, however the bytes are cut up.
 func FuzzRead(f *testing.F) {
 	for _, format := range []ca.Format{ca.Old, ca.New, ca.Both} {
 		f.Add(format.Encode(sample()), uint8(7))
@@ -150,7 +242,8 @@ func FuzzRead(f *testing.F) {
 			get := func(n protoreflect.FieldNumber) protoreflect.Value { return m.Get(m.Descriptor().Fields().ByNumber(n)) }
 			require.Equal(t, get(1).String(), option.ID)
 			require.Equal(t, get(2).Int(), int64(option.NodeCount))
-			require.Len(t, option.Pods, cmp.Or(get(5).List().Len(), get(4).List().Len()))
+			older, newer := get(4).List().Len(), get(5).List().Len()
+			require.Contains(t, []int{cmp.Or(newer, older), cmp.Or(older, newer)}, len(option.Pods))
 			for _, pod := range option.Pods {
 				decoded, err := pod.Get()
 				require.NotEqual(t, decoded == nil, err == nil)

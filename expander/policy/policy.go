@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -59,13 +60,17 @@ type version struct {
 	steps    []expander.Step
 	chain    expander.Step
 	warnings []error
-	files    map[string][]byte // nil for one that could not be read
-	prices   map[priceKey]*prices.Source
+	advice   []error
+	// priceSources are those of the cheapest steps, in order.
+	priceSources []*prices.Source
+	files        map[string][]byte // nil for one that could not be read
+	prices       map[priceKey]*prices.Source
 }
 
 type priceKey struct {
-	location string
-	period   time.Duration
+	location   string
+	period     time.Duration
+	spotLabels string
 }
 
 // Load reads the file, and those that it names. Errors give the file and line. A
@@ -95,6 +100,22 @@ func (p *Policy) Steps() []expander.Step { return slices.Clone(p.current.Load().
 // Warnings are what loading found doubtful. That of a price URL wraps [prices.ErrUnreachable].
 func (p *Policy) Warnings() []error { return slices.Clone(p.current.Load().warnings) }
 
+// Advice names rules that are valid, but often do not do what their author expects.
+func (p *Policy) Advice() []error { return slices.Clone(p.current.Load().advice) }
+
+// Price implements [expander.PriceSource] with the prices of the cheapest steps, however old.
+func (p *Policy) Price(ctx context.Context, option expander.Option) (expander.Price, error) {
+	failure := fmt.Errorf("%w: the policy has no cheapest step", expander.ErrNoPrice)
+	for _, source := range p.current.Load().priceSources {
+		price, err := source.Price(ctx, option)
+		if err == nil {
+			return price, nil
+		}
+		failure = err
+	}
+	return expander.Price{}, failure
+}
+
 // Start refreshes prices, and reloads the policy within a second of a change, until ctx ends.
 func (p *Policy) Start(ctx context.Context) error {
 	stopPrices := p.current.Load().followPrices(ctx)
@@ -120,7 +141,7 @@ func (p *Policy) Start(ctx context.Context) error {
 			stopPrices()
 			p.current.Store(tried)
 			failure, stopPrices = "", tried.followPrices(ctx)
-			p.opts.Logger.Info("reloaded the policy", "steps", len(tried.steps), "warnings", tried.warnings)
+			p.opts.Logger.Info("reloaded the policy", "steps", len(tried.steps), "warnings", slices.Concat(tried.warnings, tried.advice))
 		}
 		if p.opts.OnReload != nil {
 			p.opts.OnReload(err)

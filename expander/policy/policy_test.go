@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -79,6 +80,74 @@ func TestPrioritiesAreReadUnchanged(t *testing.T) {
 	assert.ErrorContains(t, err, "priorities:9: error parsing regexp")
 }
 
+func TestPrioritiesAreFoundAmongOtherManifests(t *testing.T) {
+	const other = "kind: Deployment\n---\nkind: ConfigMap\ndata: {config: x}\n---\n"
+	const named = "kind: ConfigMap\nmetadata: {name: cluster-autoscaler-priority-expander}\ndata: {priorities: '7: [c]'}\n"
+	for text, want := range map[string]string{
+		other + configMap: "map[10:[.*a.*] 50:[.*b.*]]",
+		configMap + "---\n" + named + "---\n" + other:                                        "map[7:[c]]",
+		"kind: List\nitems: [{kind: Role}, {kind: ConfigMap, data: {priorities: '7: [c]'}}]": "map[7:[c]]",
+		configMap + "---\n" + configMap:                                                      "priorities:10: this is a second ConfigMap",
+		other:                                                                                "holds no ConfigMap with the key priorities",
+	} {
+		assert.Contains(t, fmt.Sprint(policy.ParsePriorities([]byte(text))), want)
+	}
+}
+
+func TestARuleOnSizeIsPointedOut(t *testing.T) {
+	for rule, count := range map[string]int{
+		"nodeCount <= 50": 1, "size(pods) < 9": 1, "pods.size() < 9": 1, `id != "nodeCount"`: 0, "pods.all(p, size(p.spec.containers) == 1)": 0,
+	} {
+		p, err := load(t, head+"- keep: "+rule)
+		require.NoError(t, err)
+		require.Len(t, p.Advice(), count, rule)
+		for _, advice := range p.Advice() {
+			assert.Regexp(t, ":4: .*refuses .* does not cap", advice.Error())
+		}
+	}
+}
+
+func TestDoubtsAreWarnings(t *testing.T) {
+	p, err := policy.Load(t.Context(), write(t, t.TempDir(), head+"- arch: {onUnknown: linux/amd46}\n- cheapest: {source: prices.csv}\n- prefer: [arm46]", "a,1\nb,n/a"),
+		policy.Options{Resolver: new(archtest.Resolver)})
+	require.NoError(t, err)
+	assert.Regexp(t, `:4: "amd46" is not a known.*prices.csv: line 3 has no price.*:6: "arm46" is not a known`, fmt.Sprint(p.Warnings()))
+}
+
+func TestArchPrefersArm64UnlessAnotherStepDoes(t *testing.T) {
+	images := new(archtest.Resolver)
+	images.Set("registry.example/app:1", "linux/amd64", "linux/arm64")
+	pods := expandertest.Pods(1, "1", "1Gi")
+	cheap, arm := expandertest.Option("a", 1, pods...), expandertest.Option("b", 1, pods...)
+	arm.Node.Labels["kubernetes.io/arch"] = "arm64"
+	const cheapest = "\n- cheapest: {source: prices.csv}\n"
+	for steps, want := range map[string]string{
+		"- arch" + cheapest: "b", "- arch: {prefer: [arm64]}" + cheapest: "b",
+		"- arch: {prefer: []}" + cheapest: "a", "- arch" + cheapest + "- prefer: [arm64]": "a",
+	} {
+		p, err := policy.Load(t.Context(), write(t, t.TempDir(), head+steps, "a,1\nb,2"), policy.Options{Resolver: images})
+		require.NoError(t, err)
+		result, err := p.BestOptions(t.Context(), []expander.Option{cheap, arm})
+		require.NoError(t, err)
+		assert.Equal(t, []string{want}, result.IDs(), steps)
+	}
+}
+
+func TestAPolicyNamesItsOwnSpotLabels(t *testing.T) {
+	path := write(t, t.TempDir(), head+"- cheapest: {source: own.csv, spotLabels: {market: cheap, interruptible: }}", "")
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "own.csv"), []byte("node_group,capacity_type,price\na,spot,1\na,on-demand,3"), 0o600))
+	p, err := policy.Load(t.Context(), path, policy.Options{})
+	require.NoError(t, err)
+	for label, want := range map[[2]string]float64{{"market", "Cheap"}: 1, {"interruptible", "yes"}: 1, {"market", "firm"}: 3} {
+		option := expandertest.Option("a", 1)
+		option.Node.Labels[label[0]] = label[1]
+		price, err := p.Price(t.Context(), option)
+		require.NoError(t, err)
+		assert.Equal(t, want, price.Hourly)
+		assert.Empty(t, price.Guess)
+	}
+}
+
 func TestErrorsGiveTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                         ":1: it has apiVersion",
@@ -95,6 +164,7 @@ func TestErrorsGiveTheirPlace(t *testing.T) {
 		head + "- tiers:\n  - [{match: '('}]":      ":5: error parsing regexp",
 		head + "- tiers:\n  - [{weight: 1}]":       ":5: match is missing",
 		head + "- arch: {prefer: [arm64, arm64]}":  ":4: preferred architecture",
+		head + "- prefer: arm64":                   ":4: prefer needs a list",
 		head + "- cheapest: {source: none.csv}":    "none.csv",
 		head + "- cheapest: {source: policy.yaml}": "no header",
 
@@ -141,10 +211,10 @@ func TestAConfigMapIsFollowed(t *testing.T) {
 
 		swap("2", cheapest, "a,9\nb,1")
 		assert.Equal(t, "b", choice(t, p), "a price flips the choice")
-		swap("3", cheapest+"- keep: (", "a,1\nb,")
+		swap("3", cheapest+"- keep: (", "a,1\nb,x")
 		assert.Equal(t, "b", choice(t, p), "bad edits change nothing")
 		time.Sleep(time.Minute)
-		swap("4", cheapest+"- keep: id != 'b'", "a,1\nb,")
+		swap("4", cheapest+"- keep: id != 'b'", "a,1\nb,x")
 		assert.Empty(t, choice(t, p), "the new policy has the last good prices")
 		require.Len(t, reloads, 2)
 		require.ErrorContains(t, reloads[0], "policy.yaml:5")

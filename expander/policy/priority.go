@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 
@@ -9,9 +10,9 @@ import (
 )
 
 // ParsePriorities reads, for [expander.Priority], the "priorities" text of the
-// autoscaler's ConfigMap, or the whole ConfigMap.
+// autoscaler's ConfigMap, or the whole ConfigMap, which may stand among other manifests.
 func ParsePriorities(text []byte) (map[int][]string, error) {
-	root, err := yamlfile.Parse("priorities", text)
+	root, err := findPriorities("priorities", text)
 	if err != nil {
 		return nil, err
 	}
@@ -23,8 +24,12 @@ func (b builder) priority(settings yamlfile.Node) (expander.Step, error) {
 		if _, err := settings.Fields("source"); err != nil {
 			return expander.Step{}, err
 		}
-		var err error
-		if settings, err = b.parse(b.resolve(source.String())); err != nil {
+		path := b.resolve(source.String())
+		text, err := b.read(path)
+		if err == nil {
+			settings, err = findPriorities(path, text)
+		}
+		if err != nil {
 			return expander.Step{}, source.Wrap(err)
 		}
 	}
@@ -34,6 +39,49 @@ func (b builder) priority(settings yamlfile.Node) (expander.Step, error) {
 	}
 	step, err := expander.Priority(priorities)
 	return step, settings.Wrap(err)
+}
+
+// configMapName is the one that the autoscaler reads.
+const configMapName = "cluster-autoscaler-priority-expander"
+
+// findPriorities takes a file's only document. Of many, it takes the ConfigMap with the
+// autoscaler's name for it or, failing that, the only one that has priorities.
+func findPriorities(file string, text []byte) (yamlfile.Node, error) {
+	documents, err := yamlfile.ParseAll(file, text)
+	if err != nil {
+		return yamlfile.Node{}, err
+	}
+	var objects []yamlfile.Node
+	for _, document := range documents {
+		items, _ := document.Get("items").Items() // only a List has any
+		if len(items) == 0 {
+			items = []yamlfile.Node{document}
+		}
+		objects = append(objects, items...)
+	}
+	if len(objects) == 1 {
+		return objects[0], nil
+	}
+	var named, others []yamlfile.Node
+	for _, object := range objects {
+		switch {
+		case object.Get("kind").String() != "ConfigMap" || object.Get("data").Get("priorities").Empty():
+		case object.Get("metadata").Get("name").String() == configMapName:
+			named = append(named, object)
+		default:
+			others = append(others, object)
+		}
+	}
+	if len(named) == 0 {
+		named = others
+	}
+	switch len(named) {
+	case 0:
+		return yamlfile.Node{}, fmt.Errorf("%s: it holds no ConfigMap with the key priorities", file)
+	case 1:
+		return named[0], nil
+	}
+	return yamlfile.Node{}, named[1].Errorf("this is a second ConfigMap with priorities; keep one, or name only one %s", configMapName)
 }
 
 func readPriorities(n yamlfile.Node) (map[int][]string, error) {

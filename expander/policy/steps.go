@@ -2,15 +2,11 @@ package policy
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/arch/archexp"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/celrule"
 	"github.com/kubemoor/kubemoor/expander/prices"
@@ -19,7 +15,7 @@ import (
 
 const maxSteps = 100
 
-var stepNames = []string{"arch", "keep", "tiers", "cheapest", "leastWaste", "mostPods", "leastNodes", "random", "priority"}
+var stepNames = []string{"arch", "prefer", "keep", "tiers", "cheapest", "leastWaste", "mostPods", "leastNodes", "random", "priority"}
 
 // builder makes the next version.
 type builder struct {
@@ -27,6 +23,8 @@ type builder struct {
 	opts     Options
 	dir      string
 	previous *version
+	// hasPreferStep leaves the preference to that step, where an arch step would otherwise have one.
+	hasPreferStep bool
 }
 
 // build returns a version even on an error, for the files that it read.
@@ -36,7 +34,8 @@ func (p *Policy) build(ctx context.Context, previous *version) (*version, error)
 	if err != nil {
 		return v, err
 	}
-	b := builder{v, p.opts, filepath.Dir(p.path), previous}
+	b := builder{version: v, opts: p.opts, dir: filepath.Dir(p.path), previous: previous}
+	b.hasPreferStep = slices.ContainsFunc(items, func(item yamlfile.Node) bool { return !item.Get("prefer").Empty() })
 	var chain []expander.Expander
 	for i, item := range items {
 		step, err := b.step(ctx, item)
@@ -95,6 +94,8 @@ func (b builder) step(ctx context.Context, item yamlfile.Node) (expander.Step, e
 	switch settings := pair.Value; name {
 	case "arch":
 		return b.arch(settings)
+	case "prefer":
+		return b.prefer(settings)
 	case "keep":
 		return b.keep(settings)
 	case "tiers":
@@ -117,45 +118,20 @@ func (b builder) random() expander.RandomOptions {
 	return expander.RandomOptions{Rand: rand.NewPCG(b.opts.Rand.Uint64(), b.opts.Rand.Uint64())}
 }
 
-func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {
-	fields, err := settings.Fields("prefer", "onUnknown")
-	if err != nil {
-		return expander.Step{}, err
-	}
-	opts := arch.DeciderOptions{Prefer: []string{"arm64"}, OnUnknown: b.opts.OnUnknown, Patience: 2 * time.Second}
-	if prefer := fields["prefer"]; !prefer.Empty() {
-		if opts.Prefer, err = texts(prefer, "an architecture"); err != nil {
-			return expander.Step{}, err
-		}
-	}
-	if onUnknown := fields["onUnknown"]; !onUnknown.Empty() {
-		if err := opts.OnUnknown.Set(onUnknown.String()); err != nil {
-			return expander.Step{}, onUnknown.Errorf("onUnknown: %w", err)
-		}
-	}
-	for _, warning := range opts.Warnings() {
-		b.warnings = append(b.warnings, settings.Wrap(warning))
-	}
-	decider, err := arch.NewDecider(b.opts.Resolver, opts)
-	return archexp.New(decider), fields["prefer"].Wrap(err)
-}
-
-func texts(list yamlfile.Node, what string) ([]string, error) {
-	items, err := list.Items()
-	all := make([]string, len(items))
-	for i := 0; i < len(items) && err == nil; i++ {
-		all[i], err = items[i].Text(what)
-	}
-	return all, err
-}
-
 func (b builder) keep(settings yamlfile.Node) (expander.Step, error) {
 	expression, err := settings.Text("the expression")
 	if err != nil {
 		return expander.Step{}, err
 	}
 	step, err := celrule.New(strings.TrimSpace(expression), celrule.Options{Now: b.opts.Now})
-	return step, settings.Wrap(err)
+	if err != nil {
+		return expander.Step{}, settings.Wrap(err)
+	}
+	if celrule.JudgesSize(step) {
+		b.advice = append(b.advice, settings.Errorf("a rule on nodeCount or the number of pods refuses a large scale-up, and does not cap it: "+
+			"the autoscaler never asks again with fewer nodes, so the pods stay Pending. Use its --max-nodes-per-scaleup or the group's maximum size"))
+	}
+	return step, nil
 }
 
 func (b builder) tiers(settings yamlfile.Node) (expander.Step, error) {
@@ -193,53 +169,6 @@ func readShare(item yamlfile.Node) (share expander.Share, err error) {
 		return share, err
 	}
 	return share, item.Wrap(share.Validate())
-}
-
-func (b builder) cheapest(ctx context.Context, settings yamlfile.Node) (expander.Step, error) {
-	fields, err := settings.Fields("source", "tolerance", "maxAge", "refresh")
-	if err != nil {
-		return expander.Step{}, err
-	}
-	location, errSource := fields["source"].Text("source")
-	var maxAge time.Duration
-	if strings.Contains(location, "://") {
-		maxAge = 24 * time.Hour
-	} else {
-		location = b.resolve(location)
-	}
-	tolerance, errTolerance := fields["tolerance"].Number("tolerance", 0)
-	maxAge, errAge := fields["maxAge"].Duration("maxAge", maxAge)
-	period, errPeriod := fields["refresh"].Duration("refresh", 0)
-	if err := errors.Join(errSource, errTolerance, errAge, errPeriod); err != nil {
-		return expander.Step{}, err
-	}
-	source, err := b.priceSource(ctx, priceKey{location, period})
-	if errors.Is(err, prices.ErrUnreachable) {
-		b.warnings = append(b.warnings, fields["source"].Wrap(err))
-	} else if err != nil {
-		return expander.Step{}, fields["source"].Wrap(err)
-	}
-	step, err := expander.Cheapest(source, expander.CheapestOptions{Tolerance: tolerance, MaxAge: maxAge, Now: b.opts.Now})
-	return step, fields["tolerance"].Wrap(err)
-}
-
-// priceSource reuses the previous version's, which holds the last good prices.
-func (b builder) priceSource(ctx context.Context, key priceKey) (*prices.Source, error) {
-	for _, v := range []*version{b.version, b.previous} {
-		if source := v.prices[key]; source != nil {
-			b.prices[key] = source
-			return source, nil
-		}
-	}
-	if key.period != 0 && key.period < 100*time.Millisecond {
-		return nil, fmt.Errorf("refresh %v is less than 100ms", key.period)
-	}
-	source, err := prices.New(key.location, prices.Options{Period: key.period, Now: b.opts.Now, Logger: b.opts.Logger, OnRefresh: b.opts.OnPrices})
-	if err != nil {
-		return nil, err
-	}
-	b.prices[key] = source
-	return source, source.Refresh(ctx)
 }
 
 func (b builder) resolve(path string) string {

@@ -3,6 +3,7 @@ package prices
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,6 +27,11 @@ var (
 	symbols = strings.NewReplacer("USD", "$", "US$", "$", "EUR", "€")
 	spacers = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "")
 )
+
+// isMissing reports a cell that says, in some way, that there is no price.
+func isMissing(text string) bool {
+	return slices.Contains([]string{"", "n/a", "na", "n.a.", "#n/a", "null", "none", "unavailable", "–", "—"}, squeeze(text))
+}
 
 // parseAmounts reads a column of prices together, since the clear ones tell
 // whether "1,250" has a decimal comma.

@@ -1,6 +1,7 @@
 package prices
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,12 +10,12 @@ import (
 	"time"
 
 	"github.com/kubemoor/kubemoor/internal/jsonscan"
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/yamlfile"
 )
 
 type spotEntry struct {
 	AvailabilityZone, InstanceType, ProductDescription string
-	SpotPrice                                          json.Number
+	SpotPrice                                          json.RawMessage
 	Timestamp                                          time.Time
 }
 
@@ -27,8 +28,14 @@ func parseSpotHistory(text []byte) (*table, error) {
 		at     time.Time
 	}
 	newest := map[key]dated{}
-	err := eachSpotEntry(text, func(e spotEntry) error {
-		hourly, err := parseNumber(string(e.SpotPrice))
+	var unpriced []int
+	nextToken, err := eachSpotEntry(text, func(e spotEntry, line int) error {
+		number := strings.Trim(string(e.SpotPrice), `"`)
+		if isMissing(number) {
+			unpriced = append(unpriced, line)
+			return nil
+		}
+		hourly, err := parseNumber(number)
 		if err != nil {
 			return fmt.Errorf("SpotPrice %w", err)
 		}
@@ -57,6 +64,10 @@ func parseSpotHistory(text []byte) (*table, error) {
 	}
 	// Self-managed groups have no capacity label, and whoever gives spot prices runs spot.
 	t := newTable(spot)
+	t.skipped(unpriced)
+	if nextToken != "" {
+		t.warnings = append(t.warnings, errors.New("the history has a NextToken, so it is only one page and may lack some types and zones; fetch it without --max-items or --no-paginate"))
+	}
 	for k, entry := range newest {
 		t.add(row{k, entry.hourly})
 	}
@@ -64,39 +75,42 @@ func parseSpotHistory(text []byte) (*table, error) {
 }
 
 // eachSpotEntry takes the command's output, or the bare list that --query gives.
-func eachSpotEntry(text []byte, use func(spotEntry) error) (err error) {
+func eachSpotEntry(text []byte, use func(entry spotEntry, line int) error) (nextToken string, err error) {
 	s := jsonscan.New(text)
-	list := func() {
-		s.Array(func() {
-			data := s.Span(s.Skip)
-			if err != nil || len(data) == 0 {
-				return
-			}
-			var entry spotEntry
-			if err = json.Unmarshal(data, &entry); err == nil {
-				err = use(entry)
-			}
-			if err != nil {
-				err = fmt.Errorf("line %d: %w", textfile.Line(text, int64(cap(text)-cap(data))), err)
-			}
-		})
+	line, counted := 1, 0
+	item := func() {
+		data := s.Span(s.Skip)
+		if err != nil || len(data) == 0 {
+			return
+		}
+		start := cap(text) - cap(data)
+		line += bytes.Count(text[counted:start], []byte("\n"))
+		counted = start
+		var entry spotEntry
+		err = jsonscan.Explain[spotEntry](data, json.Unmarshal(data, &entry))
+		if err == nil {
+			err = use(entry, line)
+		}
+		if err != nil {
+			err = fmt.Errorf("line %d: %w", line, err)
+		}
 	}
 	if s.Peek() == '[' {
-		list()
+		s.Array(item)
 	} else {
 		s.Object(func(name []byte) {
-			if jsonscan.Is(name, "SpotPriceHistory") {
-				list()
-			} else {
+			switch {
+			case jsonscan.Is(name, "SpotPriceHistory"):
+				s.Array(item)
+			case jsonscan.Is(name, "NextToken"):
+				nextToken = string(s.TextOrNull())
+			default:
 				s.Skip()
 			}
 		})
 	}
 	if scanErr := s.Finish(); scanErr != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{}))); ok {
-			return fmt.Errorf("line %d: %w", textfile.Line(text, syntax.Offset), syntax)
-		}
-		return scanErr
+		return "", cmp.Or(yamlfile.JSONSyntaxError(text), scanErr)
 	}
-	return err
+	return nextToken, err
 }

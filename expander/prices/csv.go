@@ -27,6 +27,8 @@ type sheet struct {
 	*csv.Reader
 	header  []string
 	columns map[string]int
+	// unpriced are the lines of the rows without a price.
+	unpriced []int
 }
 
 func parseCSV(text []byte) (*table, error) {
@@ -52,6 +54,7 @@ func parseCSV(text []byte) (*table, error) {
 		return nil, err
 	}
 	t, first := newTable(onDemand), map[key]int{}
+	t.skipped(s.unpriced)
 	for i, k := range keys {
 		if j, seen := first[k]; !seen {
 			first[k] = i
@@ -120,20 +123,23 @@ func (s *sheet) rows() (keys []key, prices []cell, err error) {
 			return nil, nil, err
 		case blank(record), slices.Equal(record, s.header): // joined files repeat the header
 			continue
-		case len(keys) == maxRows:
+		case len(keys)+len(s.unpriced) == maxRows:
 			return nil, nil, errTooManyRows
 		}
 		line, _ := s.FieldPos(0)
 		capacity, known := capacityType(s.cell(record, "capacitytype"))
 		k := key{
 			group: s.cell(record, "nodegroup"), instanceType: strings.ToLower(s.cell(record, "instancetype")),
-			zone: strings.ToLower(s.cell(record, "zone")), capacity: capacity,
+			zone: zoneName(s.cell(record, "zone")), capacity: capacity,
 		}
 		switch {
 		case len(record) > width && !blank(record[width:]):
 			return nil, nil, fmt.Errorf("line %d has more cells than the header; a price with a comma needs quotes", line)
 		case k.group == "" && k.instanceType == "":
 			return nil, nil, fmt.Errorf("line %d names no node group or instance type", line)
+		case isMissing(s.cell(record, "price")):
+			s.unpriced = append(s.unpriced, line)
+			continue
 		case !known:
 			return nil, nil, fmt.Errorf("line %d: capacity type %.40q is not spot, on-demand or reserved", line, s.cell(record, "capacitytype"))
 		}

@@ -41,6 +41,9 @@ var ErrUnreachable = errors.New("prices are unreachable")
 type Options struct {
 	// Period is the time between refreshes: by default a second for a file, and 5 minutes for a URL.
 	Period time.Duration
+	// SpotLabels are node labels that mean spot capacity, beside the well-known ones. An empty
+	// value matches any. If there are some, a node without a capacity label is on-demand.
+	SpotLabels map[string]string
 	// Client fetches URLs.
 	Client *http.Client
 	// Now replaces the clock.
@@ -106,8 +109,22 @@ func (s *Source) Price(_ context.Context, option expander.Option) (expander.Pric
 	if current == nil {
 		return expander.Price{}, fmt.Errorf("%w: %s has not been read yet", expander.ErrNoPrice, s)
 	}
-	hourly, err := current.lookUp(option)
-	return expander.Price{Hourly: hourly, AsOf: current.asOf}, err
+	price, err := current.lookUp(option, s.opts.SpotLabels)
+	price.AsOf = current.asOf
+	return price, err
+}
+
+// Warnings say what is missing from the current prices, such as rows that were skipped.
+func (s *Source) Warnings() []error {
+	current := s.current.Load()
+	if current == nil {
+		return nil
+	}
+	var warnings []error
+	for _, warning := range current.warnings {
+		warnings = append(warnings, fmt.Errorf("%s: %w", s, warning))
+	}
+	return warnings
 }
 
 // Refresh reads the prices now. On an error it keeps those that it has.
@@ -213,6 +230,9 @@ func (s *Source) Start(ctx context.Context) error {
 		default:
 			failure = ""
 			s.opts.Logger.Info("read new prices", "source", s.String())
+			for _, warning := range s.Warnings() {
+				s.opts.Logger.Warn("check the prices", "warning", warning)
+			}
 		}
 		if s.opts.OnRefresh != nil {
 			s.opts.OnRefresh(err)

@@ -79,7 +79,8 @@ func TestBadPricesGiveTheirPlace(t *testing.T) {
 		"group,cost\na,1":                           "no header",
 		"node_group,price\n":                        "no prices",
 		"node_group,price,Price\na,1,2":             "line 1: the column",
-		"node_group,price\na,1\nb,":                 "line 3: price",
+		"node_group,price\na,1\nb,free":             "line 3: price",
+		"node_group,price\na,n/a":                   "no prices",
 		"node_group,price\na,-1":                    "line 2: price",
 		"node_group,price\na,NaN":                   "line 2: price",
 		"node_group,price\na,1e999":                 "line 2: price",
@@ -115,6 +116,63 @@ func TestTheClosestRowCounts(t *testing.T) {
 		assert.InDelta(t, want, price(t, source, "x", labels...), 0, "%v", labels)
 	}
 	assert.InDelta(t, 9, price(t, source, "https://compute.example/instanceGroups/own", "TYPE=m5"), 0)
+}
+
+func TestSpotLabels(t *testing.T) {
+	source, err := load(t, "instance_type,capacity_type,price\nm5,spot,1\nm5,on-demand,3\n")
+	require.NoError(t, err)
+	for label, want := range map[string]float64{
+		"node-lifecycle=spot": 1, "lifecycle=Ec2Spot": 1, "kubernetes.azure.com/priority=spot": 1, "node-role.kubernetes.io/spot-worker=true": 1,
+		"eks.amazonaws.com/capacityType=SPOT": 1, "lifecycle=OnDemand": 3, "node-lifecycle=on-demand": 3, "cloud.google.com/gke-spot=false": 3,
+	} {
+		assert.InDelta(t, want, price(t, source, "x", "TYPE=m5", label), 0, label)
+	}
+	assert.InDelta(t, 1, price(t, source, "x", "TYPE=m5", "node.kubernetes.io/lifecycle=blue", "lifecycle=spot"), 0, "an unknown value hides no other label")
+}
+
+func TestAGuessedCapacityTypeIsAWarning(t *testing.T) {
+	option := func(id string) expander.Option {
+		o := expandertest.Option(id, 1)
+		o.Node.Labels["node.kubernetes.io/instance-type"] = "m5"
+		return o
+	}
+	for text, want := range map[string]string{
+		"instance_type,capacity_type,price\nm5,spot,1\nm5,on-demand,3": "counts as on-demand",
+		"instance_type,capacity_type,price\nm5,spot,1\nm5,,3":          "counts as on-demand",
+		history:                     "counts as spot",
+		"instance_type,price\nm5,3": "",
+		"node_group,capacity_type,price\na,spot,1\nb,spot,1": "",
+	} {
+		source, err := load(t, text)
+		require.NoError(t, err)
+		step, err := expander.Cheapest(source, expander.CheapestOptions{})
+		require.NoError(t, err)
+		result, _ := step.BestOptions(t.Context(), []expander.Option{option("a"), option("b")})
+		assert.Len(t, result.Best, 2)
+		assert.Equal(t, want == "", len(result.Warnings) == 0, text)
+		assert.Contains(t, fmt.Sprint(result.Warnings), want)
+	}
+}
+
+func TestZoneZeroIsNoZone(t *testing.T) {
+	source, err := load(t, "instance_type,zone,price\nd2,eastus-1,1\nd2,eastus-2,2\nd4,0,4\n")
+	require.NoError(t, err)
+	assert.InDelta(t, 2, price(t, source, "x", "TYPE=d2", "ZONE=0"), 0)
+	assert.InDelta(t, 4, price(t, source, "x", "TYPE=d4", "ZONE=eastus-1"), 0)
+}
+
+func TestGapsInThePricesAreWarnings(t *testing.T) {
+	for text, want := range map[string]string{
+		"instance_type,price\nm5,0.03\na,\nb, N/A\nc,#N/A\nd,-\ne":           "line 3 has no price, and is skipped (5 in all)",
+		strings.Replace(history, `"0.500000"`, `""`, 1):                      "line 5 has no price",
+		strings.Replace(history, `"NextToken": ""`, `"NextToken": "abc"`, 1): "NextToken",
+		strings.Replace(history, `"NextToken": ""`, `"NextToken": null`, 1):  "[]",
+	} {
+		source, err := load(t, text)
+		require.NoError(t, err)
+		assert.InDelta(t, 0.03, price(t, source, "x", "TYPE=m5"), 0)
+		assert.Contains(t, fmt.Sprint(source.Warnings()), want)
+	}
 }
 
 const history = `{"SpotPriceHistory": [

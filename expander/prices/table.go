@@ -3,9 +3,8 @@ package prices
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/expander"
 )
@@ -27,6 +26,8 @@ type table struct {
 	byGroup, byType map[string][]row
 	// unlabelled is the capacity type of a node without a label for it.
 	unlabelled string
+	// warnings say what is missing from the prices.
+	warnings []error
 }
 
 func newTable(unlabelled string) *table {
@@ -42,27 +43,39 @@ func (t *table) add(r row) {
 }
 
 // lookUp takes a node group's own row before its instance type's.
-func (t *table) lookUp(option expander.Option) (float64, error) {
-	node := describe(option.Node)
+func (t *table) lookUp(option expander.Option, spotLabels map[string]string) (expander.Price, error) {
+	node := describe(option.Node, spotLabels)
+	labelled := node.capacity != ""
 	// On Google Cloud an ID is a URL that ends in the group's name.
 	for _, name := range []string{option.ID, option.ID[strings.LastIndexByte(option.ID, '/')+1:]} {
-		if hourly, ok := closest(t.byGroup[name], node); ok {
-			return hourly, nil
+		if r, ok := closest(t.byGroup[name], node); ok {
+			// A group's only price is its price, whatever its nodes are.
+			return r.price(labelled || len(t.byGroup[name]) == 1), nil
 		}
 	}
 	if node.instanceType == "" {
-		return 0, fmt.Errorf("%w: the group is not listed, and its template has no instance type", expander.ErrNoPrice)
+		return expander.Price{}, fmt.Errorf("%w: the group is not listed, and its template has no instance type", expander.ErrNoPrice)
 	}
 	node.capacity = cmp.Or(node.capacity, t.unlabelled)
-	if hourly, ok := closest(t.byType[node.instanceType], node); ok {
-		return hourly, nil
+	if r, ok := closest(t.byType[node.instanceType], node); ok {
+		// A row for any capacity type is a guess too, if spot has its own.
+		differs := slices.ContainsFunc(t.byType[node.instanceType], func(other row) bool { return other.capacity != "" })
+		r.capacity = node.capacity
+		return r.price(labelled || !differs), nil
 	}
-	return 0, fmt.Errorf("%w for %s %.100s in %.100s", expander.ErrNoPrice, node.capacity, node.instanceType, cmp.Or(node.zone, "any zone"))
+	return expander.Price{}, fmt.Errorf("%w for %s %.100s in %.100s", expander.ErrNoPrice, node.capacity, node.instanceType, cmp.Or(node.zone, "any zone"))
+}
+
+func (r row) price(sure bool) expander.Price {
+	if sure || r.capacity == "" {
+		return expander.Price{Hourly: r.hourly}
+	}
+	return expander.Price{Hourly: r.hourly, Guess: "its template has no known label for its capacity type, so it counts as " + r.capacity + "; see spotLabels"}
 }
 
 // closest finds the row that agrees with the node in the most. Where the node
 // leaves that open, as one without a zone does, the dearest counts.
-func closest(rows []row, node key) (hourly float64, found bool) {
+func closest(rows []row, node key) (closest row, found bool) {
 	best := 0
 	for _, r := range rows {
 		score, contradicts := 0, false
@@ -77,60 +90,16 @@ func closest(rows []row, node key) (hourly float64, found bool) {
 				contradicts = true
 			}
 		}
-		if !contradicts && (!found || score > best || score == best && r.hourly > hourly) {
-			hourly, best, found = r.hourly, score, true
+		if !contradicts && (!found || score > best || score == best && r.hourly > closest.hourly) {
+			closest, best, found = r, score, true
 		}
 	}
-	return hourly, found
+	return closest, found
 }
 
-var capacityLabels = []string{
-	"karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType", "kubernetes.azure.com/scalesetpriority",
-	"cloud.google.com/gke-provisioning", "node.kubernetes.io/lifecycle",
-}
-
-func describe(node *v1.Node) key {
-	if node == nil {
-		return key{}
+// skipped warns once of all the entries without a price.
+func (t *table) skipped(lines []int) {
+	if len(lines) > 0 {
+		t.warnings = append(t.warnings, fmt.Errorf("line %d has no price, and is skipped (%d in all)", lines[0], len(lines)))
 	}
-	label := func(names ...string) string {
-		for _, name := range names {
-			if value := node.Labels[name]; value != "" {
-				return strings.ToLower(value)
-			}
-		}
-		return ""
-	}
-	k := key{
-		instanceType: label(v1.LabelInstanceTypeStable, v1.LabelInstanceType),
-		zone:         label(v1.LabelTopologyZone, v1.LabelFailureDomainBetaZone),
-		os:           cmp.Or(label(v1.LabelOSStable), "linux"),
-	}
-	k.capacity, _ = capacityType(label(capacityLabels...))
-	if label("cloud.google.com/gke-spot", "cloud.google.com/gke-preemptible") == "true" {
-		k.capacity = spot
-	}
-	return k
-}
-
-func capacityType(text string) (capacity string, known bool) {
-	switch squeezed := squeeze(text); squeezed {
-	case "spot", "preemptible", "ec2spot":
-		return spot, true
-	case "ondemand", "regular", "standard", "normal":
-		return onDemand, true
-	case "", "reserved", "capacityblock":
-		return squeezed, true
-	}
-	return "", false
-}
-
-// squeeze makes "Node Group", "node-group" and "NODE_GROUP" the same.
-func squeeze(text string) string {
-	return strings.ToLower(strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\n\u00a0_-", r) {
-			return -1
-		}
-		return r
-	}, text))
 }

@@ -57,6 +57,9 @@ func Read(r io.Reader) (Request, error) {
 	if err := yamlfile.DecodeOwn(text, kind, &f); err != nil {
 		return Request{}, err
 	}
+	if err := f.checkLimits(); err != nil {
+		return Request{}, err
+	}
 	shared := map[string]*expander.Pod{}
 	for name, pod := range f.Pods {
 		shared[name] = expander.Pods(pod)[0] // null stands for one that could not be decoded
@@ -78,6 +81,24 @@ func Read(r io.Reader) (Request, error) {
 		return Request{}, errors.New("it has no options")
 	}
 	return request, nil
+}
+
+func (f file) checkLimits() error {
+	if len(f.Options) > expander.MaxOptions {
+		return fmt.Errorf("there are more than %d node groups", expander.MaxOptions)
+	}
+	inline := map[string]bool{}
+	for _, o := range f.Options {
+		for _, raw := range o.Pods {
+			if raw[0] == '{' {
+				inline[string(raw)] = true
+			}
+		}
+	}
+	if len(f.Pods)+len(inline) > expander.MaxPods {
+		return fmt.Errorf("there are more than %d distinct pods", expander.MaxPods)
+	}
+	return nil
 }
 
 func readPod(raw json.RawMessage, shared map[string]*expander.Pod) (*expander.Pod, error) {

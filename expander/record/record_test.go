@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,4 +80,35 @@ func TestADirKeepsTheLatest(t *testing.T) {
 		assert.Contains(t, names[0], "T000002")
 		assert.Contains(t, names[2], "mine")
 	})
+}
+
+func TestErrorsNameTheField(t *testing.T) {
+	for body, want := range map[string]string{
+		"options: [{id: a, nodeCount: two}]": "options[0].nodeCount must be a whole number, not text",
+		"options: [{id: a, nodeCount: 1.5}]": "options[0].nodeCount is 1.5, which is not a whole number that fits there",
+		"options: [{id: 7}]":                 "options[0].id must be text, in quotes, not a number",
+		"options: {id: a}":                   "options must be a list, not a mapping",
+		"time: noon":                         `time is "noon", which is not a time such as 2026-01-02T15:04:05Z`,
+		"options: [{id: a, node: {status: {capacity: {cpu: 4x}}}}]": `options[0].node.status.capacity.cpu is "4x", which is not a quantity such as 250m, 2 or 512Mi`,
+		"options: [{id: a, pods: [7]}]":                             "options[0].pods[0]: it must be a mapping, not a number",
+		"pods: {web: {spec: {volumes: [{emptyDir: yes}]}}}":         "pods.web.spec.volumes[0].emptyDir must be a mapping, not true or false",
+	} {
+		_, err := record.Read(strings.NewReader("apiVersion: kubemoor/v1\nkind: ExpanderRequest\n" + body))
+		assert.EqualError(t, err, want)
+	}
+}
+
+func TestTheLimitsAreExact(t *testing.T) {
+	read := func(options, pods int) error {
+		var names []string
+		for i := range pods {
+			names = append(names, fmt.Sprintf(`"%d":null`, i))
+		}
+		_, err := record.Read(strings.NewReader(`{"apiVersion":"kubemoor/v1","kind":"ExpanderRequest","pods":{` + strings.Join(names, ",") +
+			`},"options":[` + strings.Repeat(`{"id":"a"},`, options-1) + `{"id":"b","pods":[{}]}]}`))
+		return err
+	}
+	assert.NoError(t, read(expander.MaxOptions, expander.MaxPods-1))
+	assert.ErrorContains(t, read(expander.MaxOptions+1, 0), "more than 10000 node groups")
+	assert.ErrorContains(t, read(1, expander.MaxPods), "more than 200000 distinct pods")
 }

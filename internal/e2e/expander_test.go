@@ -83,12 +83,16 @@ func TestExpanderWithGrpcurl(t *testing.T) {
 	page, err := tc.Get(t.Context(), http.DefaultClient, "http://"+health+"/metrics")
 	require.NoError(t, err)
 	assert.Contains(t, page, "kubemoor_expander_policy_reload_failing 1")
+	assert.Contains(t, page, "kubemoor_expander_chosen_hourly_cost_total 20\n", "2 nodes each, at 3, 1, 3, 1, 1 and 1")
+	assert.Contains(t, page, "kubemoor_expander_dearest_hourly_cost_total 32\n", "at 3 four times, and at 2 twice")
 	assert.Equal(t, 2, tc.Exec(t, "", binary, "check", config).Status)
+	small50 := tc.WriteFile(t, "policy.yaml", "apiVersion: kubemoor/v1\nkind: ExpanderPolicy\nsteps: [keep: nodeCount <= 50]")
+	assert.Contains(t, tc.Exec(t, "", binary, "check", small50).Stderr, "does not cap")
 	require.NoError(t, os.WriteFile(config, []byte(archAndPrice), 0o600))
 
 	recorded, _ := filepath.Glob(filepath.Join(records, "request-*"))
 	explained := tc.Output(t, "", binary, append([]string{"explain", recorded[3]}, flags...)...)
-	assert.Regexp(t, `(?s)dropped arm: none of its pods can run there.*amd:1.*dropped amd-1: it costs 100.0% more.*best: amd-2`, explained)
+	assert.Regexp(t, `(?s)amd-1 +2 +3 +4.00\n.*dropped arm: none of its pods can run there.*amd:1.*dropped amd-1: it costs 100.0% more.*best: amd-2`, explained)
 
 	// A certificate from another authority proves that the new one is served.
 	files.Authority, err = certs.NewAuthority("next", tc.Timeout*10)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+
+	"github.com/kubemoor/kubemoor/internal/budget"
 )
 
 // spareBytes is the budget beyond one largest body.
@@ -15,12 +17,12 @@ const spareBytes = 24 << 20
 // Reader reads bodies.
 type Reader struct {
 	limit  int64
-	budget *budget
+	budget *budget.Budget
 }
 
 // NewReader allows bodies of up to limit bytes, and 24 MiB more than that at once.
 func NewReader(limit int64) *Reader {
-	return &Reader{limit: limit, budget: newBudget(limit + spareBytes)}
+	return &Reader{limit: limit, budget: budget.New(limit + spareBytes)}
 }
 
 // Error is a refused request, and the status for it.
@@ -64,7 +66,7 @@ func (b *Reader) Use(w http.ResponseWriter, r *http.Request, use func(body []byt
 		return b.tooLarge()
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return Errorf(http.StatusRequestTimeout, "the request came too slowly")
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, budget.ErrNoRoom):
 		return Errorf(http.StatusServiceUnavailable, "%w", err)
 	case err != nil:
 		return Errorf(http.StatusBadRequest, "reading the request: %w", err)

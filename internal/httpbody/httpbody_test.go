@@ -45,7 +45,7 @@ func TestBodiesArriveWholeUpToTheLimit(t *testing.T) {
 			assert.True(t, bytes.Equal(sent, got), "%d bytes, declared as %d", size, declared)
 		}
 	}
-	assert.EqualValues(t, limit+spareBytes, b.budget.free, "all was given back")
+	assert.EqualValues(t, limit+spareBytes, b.budget.Free(), "all was given back")
 }
 
 // connection is a request's body, and a ResponseWriter that can set its deadline.

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/kubemoor/kubemoor/internal/budget"
 )
 
 const (
@@ -25,7 +27,7 @@ var errTooLarge = errors.New("the body is larger than it may be")
 
 // upload is one body on its way in. Its buffer doubles each time that it is full.
 type upload struct {
-	budget  *budget
+	budget  *budget.Budget
 	control *http.ResponseController
 	// most is the size that the body can reach.
 	most     int64
@@ -89,7 +91,7 @@ func (u *upload) grow(ctx context.Context) error {
 	if more > 0 {
 		ctx, cancel := context.WithDeadline(ctx, u.deadline)
 		defer cancel()
-		if err := u.budget.take(ctx, more, u.most-freeBytes-u.charged); err != nil {
+		if err := u.budget.Take(ctx, more, u.most-freeBytes-u.charged); err != nil {
 			return err
 		}
 		u.charged += more
@@ -102,9 +104,7 @@ func (u *upload) grow(ctx context.Context) error {
 
 func (u *upload) release() {
 	putBuffer(u.body)
-	if u.charged > 0 {
-		u.budget.give(u.charged)
-	}
+	u.budget.Give(u.charged)
 }
 
 // buffers has a pool for each power of two.

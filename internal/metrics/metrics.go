@@ -36,6 +36,11 @@ func (r *Registry) Counter(name, help string, labels ...string) func(values ...s
 	return func(values ...string) { vec.WithLabelValues(values...).Inc() }
 }
 
+// Sum declares a counter, and returns the function that adds an amount to it.
+func (r *Registry) Sum(name, help string) func(amount float64) {
+	return r.factory.NewCounter(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}).Add
+}
+
 // Timer declares a histogram of seconds, and returns the function that feeds it.
 func (r *Registry) Timer(name, help string, labels ...string) func(d time.Duration, values ...string) {
 	vec := r.factory.NewHistogramVec(prometheus.HistogramOpts{

@@ -12,6 +12,9 @@ import (
 	"github.com/kubemoor/kubemoor/expander"
 )
 
+// Method is what the autoscaler calls.
+const Method = "/grpcplugin.Expander/BestOptions"
+
 // Format is the field numbers that a release uses for pods and for nodes.
 type Format struct{ Pods, Nodes []protowire.Number }
 
@@ -76,14 +79,19 @@ func Ask(ctx context.Context, conn *grpc.ClientConn, request []byte, timeout tim
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var reply []byte
-	err := conn.Invoke(ctx, "/grpcplugin.Expander/BestOptions", &request, &reply, grpc.ForceCodec(Raw{}), grpc.MaxCallRecvMsgSize(1<<30))
+	err := conn.Invoke(ctx, Method, &request, &reply, grpc.ForceCodec(Raw{}), grpc.MaxCallRecvMsgSize(1<<30))
+	return IDs(reply), err
+}
+
+// IDs returns the node groups in a reply.
+func IDs(reply []byte) []string {
 	ids := []string{}
 	for _, option := range Fields(reply, 1) {
 		for _, id := range Fields(option, 1) {
 			ids = append(ids, string(id))
 		}
 	}
-	return ids, err
+	return ids
 }
 
 // Raw is a gRPC codec for *[]byte.

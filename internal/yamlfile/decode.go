@@ -33,11 +33,10 @@ func DecodeOwn[T any](text []byte, kind string, into *T) error {
 func AsJSON(text []byte) ([]byte, error) {
 	var jsonErr error
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
-		if !ok {
+		jsonErr = JSONSyntaxError(text)
+		if jsonErr == nil {
 			return text, nil
 		}
-		jsonErr = fmt.Errorf("line %d: %w", textfile.Line(text, syntax.Offset), syntax)
 	}
 	data, err := ToJSON(text)
 	if err != nil && jsonErr == nil {
@@ -50,14 +49,26 @@ func AsJSON(text []byte) ([]byte, error) {
 	return data, nil
 }
 
-// DecodeStrict decodes JSON, and refuses an unknown field by its path.
+// JSONSyntaxError says at which line the text stops being JSON, and is nil if it is JSON.
+func JSONSyntaxError(text []byte) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
+	if !ok {
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", textfile.Line(text, syntax.Offset), syntax)
+}
+
+// DecodeStrict decodes JSON, and names an unknown or unreadable field by its path.
 func DecodeStrict[T any](data []byte, into *T) error {
 	if err := jsonscan.Check[T](data, maxObjects); err != nil {
 		return err
 	}
 	unknown, err := strictjson.UnmarshalStrict(data, into)
-	if err == nil && len(unknown) > 0 {
-		err = unknown[0]
+	if err != nil {
+		return jsonscan.Explain[T](data, err)
 	}
-	return err
+	if len(unknown) > 0 {
+		return unknown[0]
+	}
+	return nil
 }

@@ -24,26 +24,44 @@ type Node struct {
 
 // Parse reads a file of one document.
 func Parse(file string, text []byte) (Node, error) {
+	documents, err := ParseAll(file, text)
+	switch {
+	case err != nil:
+		return Node{}, err
+	case len(documents) == 0:
+		return Node{file, &yamlv3.Node{Line: 1}}, nil
+	case len(documents) > 1:
+		return Node{}, documents[1].Errorf("a second document is not allowed")
+	}
+	return documents[0], nil
+}
+
+// ParseAll reads the documents of a file that are not empty.
+func ParseAll(file string, text []byte) ([]Node, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		text = bytes.ReplaceAll(text, []byte("\t"), []byte(" ")) // JSON may be indented with tabs
 	}
-	if err := Check(text); err != nil {
+	located := func(err error) error {
 		line, message := Locate(err)
-		return Node{}, fmt.Errorf("%s:%d: %s", file, line, message)
+		return fmt.Errorf("%s:%d: %s", file, line, message)
 	}
-	root := Node{file, &yamlv3.Node{Line: 1}}
-	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+	if err := Check(text); err != nil {
+		return nil, located(err)
+	}
+	var documents []Node
+	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yamlv3.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root, nil
-		} else if err != nil {
-			line, message := Locate(err)
-			return Node{}, fmt.Errorf("%s:%d: %s", file, line, message)
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
 		}
-		if next := root.child(document.Content[0]); root.Empty() {
-			root = next
-		} else if !next.Empty() {
-			return Node{}, next.Errorf("a second document is not allowed")
+		if err != nil {
+			return nil, located(err)
+		}
+		root := Node{file: file}.child(document.Content[0])
+		if !root.Empty() {
+			documents = append(documents, root)
 		}
 	}
 }
@@ -211,4 +229,19 @@ func (n Node) Embedded() (Node, error) {
 		before++
 	}
 	return Parse(n.file, []byte(strings.Repeat("\n", before)+n.node.Value))
+}
+
+// Texts reads a list of scalars. An empty value has none. The name is for the error.
+func (n Node) Texts(name string) ([]string, error) {
+	items, err := n.Items()
+	if err != nil {
+		return nil, err
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		if texts[i], err = item.Text(name); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
 }

@@ -1,7 +1,7 @@
 apiVersion: kubemoor/v1
 kind: ExpanderPolicy
 steps:
-  - keep: 'nodeCount <= 50'
-  - arch: {prefer: [arm64]}
-  - cheapest: {source: prices.csv, tolerance: 5%}
+  - arch: {prefer: []} # only groups that can run their pods
+  - cheapest: {source: prices.csv}
+  - prefer: [arm64] # between equal prices
   - leastWaste: {}

@@ -1,0 +1,89 @@
+package prices
+
+import (
+	"cmp"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// capacityLabels have a capacity type as their value.
+var capacityLabels = []string{
+	"karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType",
+	"kubernetes.azure.com/priority", "kubernetes.azure.com/scalesetpriority", "cloud.google.com/gke-provisioning",
+	"node.kubernetes.io/lifecycle", "node-lifecycle", "lifecycle",
+}
+
+// spotFlags mean spot unless they are "false".
+var spotFlags = []string{"cloud.google.com/gke-spot", "cloud.google.com/gke-preemptible", "node-role.kubernetes.io/spot-worker"}
+
+// describe reads what a price depends on from a node's labels.
+func describe(node *v1.Node, spotLabels map[string]string) key {
+	if node == nil {
+		return key{}
+	}
+	labels := node.Labels
+	return key{
+		instanceType: strings.ToLower(cmp.Or(labels[v1.LabelInstanceTypeStable], labels[v1.LabelInstanceType])),
+		zone:         zoneName(cmp.Or(labels[v1.LabelTopologyZone], labels[v1.LabelFailureDomainBetaZone])),
+		os:           strings.ToLower(cmp.Or(labels[v1.LabelOSStable], "linux")),
+		capacity:     capacityOf(labels, spotLabels),
+	}
+}
+
+// zoneName is empty for "0", which is Azure's name for no zone.
+func zoneName(text string) string {
+	if text == "0" {
+		return ""
+	}
+	return strings.ToLower(text)
+}
+
+// capacityOf is empty if the labels do not say.
+func capacityOf(labels, spotLabels map[string]string) string {
+	otherwise := ""
+	for name, want := range spotLabels {
+		value, ok := labels[name]
+		if ok && (want == "" || strings.EqualFold(value, want)) {
+			return spot
+		}
+		otherwise = onDemand
+	}
+	for _, name := range spotFlags {
+		value, ok := labels[name]
+		if ok && !strings.EqualFold(value, "false") {
+			return spot
+		}
+		if ok {
+			otherwise = onDemand
+		}
+	}
+	for _, name := range capacityLabels {
+		if capacity, _ := capacityType(labels[name]); capacity != "" {
+			return capacity
+		}
+	}
+	return otherwise
+}
+
+func capacityType(text string) (capacity string, known bool) {
+	switch squeezed := squeeze(text); squeezed {
+	case "spot", "preemptible", "ec2spot":
+		return spot, true
+	case "ondemand", "regular", "standard", "normal":
+		return onDemand, true
+	case "", "reserved", "capacityblock":
+		return squeezed, true
+	}
+	return "", false
+}
+
+// squeeze makes "Node Group", "node-group" and "NODE_GROUP" the same.
+func squeeze(text string) string {
+	return strings.ToLower(strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" \t\n\u00a0_-", r) {
+			return -1
+		}
+		return r
+	}, text))
+}
