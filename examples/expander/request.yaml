@@ -22,8 +22,12 @@ options:
     pods: [web, web]
     node:
       metadata:
-        labels: {kubernetes.io/arch: amd64, node.kubernetes.io/instance-type: m7i.xlarge}
+        labels: {kubernetes.io/arch: amd64, node.kubernetes.io/instance-type: m7i.xlarge, karpenter.sh/capacity-type: on-demand}
       status: {capacity: {cpu: "4", memory: 16Gi}}
-  - id: spot-b-tiny
-    nodeCount: 60
+  - id: spot-b-arm
+    nodeCount: 1
     pods: [web, web]
+    node:
+      metadata:
+        labels: {kubernetes.io/arch: arm64, node.kubernetes.io/instance-type: m7g.2xlarge, karpenter.sh/capacity-type: spot}
+      status: {capacity: {cpu: "8", memory: 32Gi}}

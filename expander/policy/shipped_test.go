@@ -22,7 +22,9 @@ const (
 )
 
 // shipped loads the shipped policy with a backlog's prices.
-func shipped(t *testing.T, b ca.Backlog) *policy.Policy {
+func shipped(t *testing.T, b ca.Backlog) *policy.Policy { return shippedFor(t, b, repository) }
+
+func shippedFor(t *testing.T, b ca.Backlog, repository string) *policy.Policy {
 	text, err := os.ReadFile(filepath.Join(deploy, "policy.yaml"))
 	require.NoError(t, err)
 	dir := t.TempDir()

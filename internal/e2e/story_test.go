@@ -46,6 +46,7 @@ func startExpander(t *testing.T, binary []string, flags ...string) runningExpand
 // groupNode is a node of an instance type in the shipped prices, with room for two of the story's pods.
 func groupNode(name, instanceType string) *v1.Node {
 	node := archtest.Node(name, map[string]string{"m7i.xlarge": "linux/amd64", "m7g.xlarge": "linux/arm64"}[instanceType])
+	node.Labels["karpenter.sh/capacity-type"] = "on-demand"
 	node.Labels[v1.LabelInstanceTypeStable], node.Status.Allocatable[v1.ResourceCPU] = instanceType, consumer.Amount{Millicores: 400}.ResourceList()[v1.ResourceCPU]
 	return node
 }
