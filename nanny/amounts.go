@@ -50,3 +50,30 @@ func percent(q resource.Quantity, hundredths int) *big.Rat {
 	r := exact(q)
 	return r.Mul(r, big.NewRat(int64(hundredths), 100))
 }
+
+// amounts are one resource's request and limit. Nil is one that is absent, or not managed.
+type amounts [2]*resource.Quantity
+
+const request, limit = 0, 1
+
+func amountsOf(r *v1.ResourceRequirements, name v1.ResourceName) (a amounts) {
+	for i, list := range []v1.ResourceList{r.Requests, r.Limits} {
+		if q, ok := list[name]; ok {
+			a[i] = &q
+		}
+	}
+	return a
+}
+
+// put stores the amounts that are there in r.
+func (a amounts) put(r *v1.ResourceRequirements, name v1.ResourceName) {
+	for i, list := range []*v1.ResourceList{&r.Requests, &r.Limits} {
+		if a[i] == nil {
+			continue
+		}
+		if *list == nil {
+			*list = v1.ResourceList{}
+		}
+		(*list)[name] = *a[i]
+	}
+}

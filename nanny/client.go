@@ -3,6 +3,7 @@ package nanny
 import (
 	"context"
 	"errors"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +38,10 @@ type Pod struct {
 	Resources v1.ResourceRequirements
 	// Infeasible means that its node has declined the last resize for good.
 	Infeasible bool
+	// Stalled says why its node has not carried out the last resize, which it still may:
+	// the resize is deferred, or it failed. StalledSince is when that began, if known.
+	Stalled      string
+	StalledSince time.Time
 }
 
 var (

@@ -1,71 +1,161 @@
 package nanny
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
 // podState is what the loop remembers of a pod.
 type podState struct {
-	// behind is set for a pod that came from the template and has not caught up.
-	// It waits for no delay, and its resize starts none.
+	// behind is set for a pod that came from the template and has not caught up with the others.
 	behind bool
 	// refused is a change that is not asked for again, and refusal the answer to it.
 	refused string
 	refusal error
+	// stalledSince is when a stalled resize was first seen.
+	stalledSince time.Time
 }
 
-func (l *Loop) resizePods(ctx context.Context, t target, w waits, d *Decision) error {
+// inPlaceStep is one pass over the pods.
+type inPlaceStep struct {
+	*Loop
+	target   target
+	waits    waits
+	decision *Decision
+
+	// A new pod, and the template in a fallback, start from other amounts than the running
+	// pods have. They go at once to where those may be now, which is held, within heldWaits.
+	held      target
+	heldWaits waits
+	// due is what the running pods need now, and may be empty.
+	due Change
+}
+
+func (l *Loop) resizeInPlace(ctx context.Context, t target, w waits, d *Decision) error {
 	pods, err := l.opts.InPlace.Pods(ctx)
 	if err != nil {
 		return err
 	}
-	states := make(map[types.UID]*podState, len(pods))
+	l.track(pods)
+	s := inPlaceStep{Loop: l, target: t, waits: w, decision: d, held: t, heldWaits: waits{down: w.down}}
+	if l.settled != nil {
+		s.held = t.heldAt(l.settled, w)
+		s.heldWaits = waits{}
+		p := t.plan(l.settled, w)
+		d.Wait = p.wait
+		if p.set != nil {
+			s.due = Change{From: *l.settled.DeepCopy(), To: *p.set}
+		}
+	}
+
 	var errs []error
 	for _, pod := range pods {
-		state := cmp.Or(l.pods[pod.UID], &podState{behind: l.pods != nil})
-		states[pod.UID] = state
-		errs = append(errs, l.resizePod(ctx, pod, state, t, w, d))
+		errs = append(errs, s.resizePod(ctx, pod, l.pods[pod.UID]))
 	}
-	l.pods = states
-	return errors.Join(errs...)
+	err = errors.Join(errs...)
+	if err != nil || d.Fallback == nil {
+		return err
+	}
+	return l.resizeTemplate(ctx, s.held, s.heldWaits, d)
 }
 
-func (l *Loop) resizePod(ctx context.Context, pod Pod, state *podState, t target, w waits, d *Decision) error {
-	if state.behind {
-		w = waits{}
-	}
-	p := t.plan(&pod.Resources, w)
-	if p.wait > 0 {
-		d.Wait = min(cmp.Or(d.Wait, p.wait), p.wait)
-	}
-	if p.set == nil {
-		if state.behind = false; pod.Infeasible && p.wait == 0 {
-			d.Fallback = fmt.Errorf("pod %s: %w: its node reports it infeasible", pod.Name, ErrResizeRefused)
+// track forgets pods that are gone, and marks as behind those that came after the first step.
+func (l *Loop) track(pods []Pod) {
+	states := make(map[types.UID]*podState, len(pods))
+	for _, pod := range pods {
+		state := l.pods[pod.UID]
+		if state == nil {
+			state = &podState{behind: l.pods != nil}
 		}
+		states[pod.UID] = state
+	}
+	l.pods = states
+	if l.settled == nil {
+		l.settled = largest(pods, states)
+	}
+}
+
+// largest gives the amounts of the largest pod that is not behind, or nil.
+func largest(pods []Pod, states map[types.UID]*podState) *v1.ResourceRequirements {
+	var found *v1.ResourceRequirements
+	for _, pod := range pods {
+		if states[pod.UID].behind {
+			continue
+		}
+		if found == nil || (Change{From: pod.Resources, To: *found}).shrinks() {
+			found = pod.Resources.DeepCopy()
+		}
+	}
+	return found
+}
+
+func (s inPlaceStep) resizePod(ctx context.Context, pod Pod, state *podState) error {
+	p := s.target.plan(&pod.Resources, s.waits)
+	if state.behind {
+		p = s.held.plan(&pod.Resources, s.heldWaits)
+	}
+	s.decision.Wait = sooner(s.decision.Wait, p.wait)
+	if p.set == nil {
+		state.behind = false
+		s.checkLastResize(pod, state, p.wait == 0)
 		return nil
 	}
+
 	change := Change{Pod: pod.Name, From: pod.Resources, To: *p.set}
 	if state.refused == change.String() {
-		d.Fallback = state.refusal
+		s.decision.Fallback = state.refusal
 		return nil
 	}
-	if !l.opts.DryRun {
-		if err := l.opts.InPlace.ResizePod(ctx, pod, p.set); errors.Is(err, ErrResizeRefused) {
-			state.refused, state.refusal, d.Fallback = change.String(), err, err
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if !state.behind {
-			l.lastChange = l.opts.Now()
-		}
-		state.behind = false
+	if s.opts.DryRun {
+		s.decision.Changes = append(s.decision.Changes, change)
+		return nil
 	}
-	d.Changes = append(d.Changes, change)
+	err := s.opts.InPlace.ResizePod(ctx, pod, p.set)
+	if errors.Is(err, ErrResizeRefused) {
+		state.refused = change.String()
+		state.refusal = err
+		s.decision.Fallback = err
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// Catching up starts no delay, unless it also takes a step that was due for all.
+	if !state.behind {
+		s.changed(change)
+	} else if s.due.String() != "" {
+		s.changed(s.due)
+	}
+	*state = podState{}
+	s.decision.Changes = append(s.decision.Changes, change)
 	return nil
+}
+
+// checkLastResize looks at what the node made of the amounts that the pod asks for.
+// While a delay holds another resize back, they are not final and are no reason to fall back.
+func (s inPlaceStep) checkLastResize(pod Pod, state *podState, final bool) {
+	if pod.Infeasible && final {
+		s.decision.Fallback = fmt.Errorf("pod %s: %w: its node reports it infeasible", pod.Name, ErrResizeRefused)
+	}
+	if pod.Stalled == "" {
+		state.stalledSince = time.Time{}
+		return
+	}
+	s.decision.Stalled = append(s.decision.Stalled, fmt.Sprintf("pod %s: %s", pod.Name, pod.Stalled))
+	if !pod.StalledSince.IsZero() {
+		state.stalledSince = pod.StalledSince
+	} else if state.stalledSince.IsZero() {
+		state.stalledSince = s.opts.Now()
+	}
+	left := s.opts.StallTimeout - s.opts.Now().Sub(state.stalledSince)
+	if left > 0 {
+		s.decision.Wait = sooner(s.decision.Wait, left)
+	} else if final {
+		s.decision.Fallback = fmt.Errorf("pod %s: %w: not carried out within %v: %s", pod.Name, ErrResizeRefused, s.opts.StallTimeout, pod.Stalled)
+	}
 }

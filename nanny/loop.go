@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -16,6 +17,8 @@ const (
 	stepTimeout = time.Minute
 	// wakeSpacing turns a burst of new nodes into few rollouts.
 	wakeSpacing = time.Second
+
+	firstBackOff, longestBackOff = time.Second, 30 * time.Second
 )
 
 // Loop keeps a container at its estimate.
@@ -26,7 +29,11 @@ type Loop struct {
 
 	mu         sync.Mutex
 	lastChange time.Time
+	// lastShrink is by the real clock, as the period is.
+	lastShrink time.Time
 	pods       map[types.UID]*podState
+	// settled is what the running pods were last given, in place. It is nil until a pod is seen.
+	settled *v1.ResourceRequirements
 }
 
 // NewLoop returns a Loop, whose delays start now.
@@ -38,7 +45,9 @@ func NewLoop(client KubernetesClient, estimator ResourceEstimator, opts Options)
 		return nil, err
 	}
 	opts.roundBounds()
-	opts.Period, opts.Logger = cmp.Or(opts.Period, 10*time.Second), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Period = cmp.Or(opts.Period, 10*time.Second)
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, 5*time.Minute)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
@@ -63,68 +72,73 @@ func PollAPIServer(ctx context.Context, k8s KubernetesClient, est ResourceEstima
 }
 
 // Start steps until ctx ends. After a failure it waits a second, and twice as long
-// after each further one, up to 30 seconds.
+// after each further one, up to 30 seconds; [Options].Wake does not shorten that.
 func (l *Loop) Start(ctx context.Context) error {
-	var backOff time.Duration
-	var last string
-	for wake := l.opts.Wake; ; {
-		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)
-		d, err := l.Step(stepCtx)
-		if cancel(); ctx.Err() != nil {
-			return nil
+	log := stepLog{log: l.opts.Logger, dryRun: l.opts.DryRun}
+	wake := l.opts.Wake
+	backOff := firstBackOff
+	for ctx.Err() == nil {
+		d, err := l.pacedStep(ctx)
+		if ctx.Err() != nil {
+			break
 		}
-		last = l.report(d, err, last)
-		wait := min(l.opts.Period, cmp.Or(d.Wait, l.opts.Period))
-		if backOff = min(max(2*backOff, time.Second), 30*time.Second); err != nil {
-			wait = backOff
-		} else {
-			backOff = 0
+		log.report(d, err)
+		if l.opts.OnStep != nil {
+			l.opts.OnStep(d, err)
 		}
-		due, spaced := time.After(wait), time.After(min(wait, wakeSpacing))
+		if err != nil {
+			sleep(ctx, backOff, nil)
+			backOff = min(2*backOff, longestBackOff)
+			continue
+		}
+		backOff = firstBackOff
+		wakeClosed := sleep(ctx, sooner(l.opts.Period, d.Wait), wake)
+		if wakeClosed {
+			wake = nil
+		}
+	}
+	return nil
+}
+
+// pacedStep is a step that shrinks nothing within a period of the last shrink. So a
+// cluster that moves back and forth across a step of the estimate causes few rollouts.
+func (l *Loop) pacedStep(ctx context.Context) (Decision, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := l.delays()
+	if !l.lastShrink.IsZero() {
+		w.down = max(w.down, l.opts.Period-time.Since(l.lastShrink))
+	}
+	return l.step(ctx, w)
+}
+
+// sleep waits for the duration. A wake-up shortens it to wakeSpacing.
+func sleep(ctx context.Context, duration time.Duration, wake <-chan struct{}) (wakeClosed bool) {
+	due := time.After(duration)
+	spaced := time.After(min(duration, wakeSpacing))
+	select {
+	case <-ctx.Done():
+		return false
+	case <-due:
+		return false
+	case _, open := <-wake:
 		select {
 		case <-ctx.Done():
-		case <-due:
-		case _, open := <-wake:
-			if !open {
-				wake = nil
-			}
-			select {
-			case <-ctx.Done():
-			case <-spaced:
-			}
+		case <-spaced:
 		}
-		if ctx.Err() != nil {
-			return nil
-		}
+		return !open
 	}
 }
 
-// report logs a step, but not a dry run's or a delay's repeats of the last one.
-func (l *Loop) report(d Decision, err error, last string) string {
-	if l.opts.OnStep != nil {
-		defer l.opts.OnStep(d, err)
+// sooner gives the shorter of two waits, where zero or less is no wait at all.
+func sooner(a, b time.Duration) time.Duration {
+	switch {
+	case a <= 0:
+		return max(b, 0)
+	case b <= 0:
+		return a
 	}
-	log, summary := l.opts.Logger, fmt.Sprint(d.Nodes, d.Changes, d.Wait > 0, d.Fallback)
-	if err != nil {
-		log.Error("the step failed, and will be tried again", "error", err)
-	}
-	if summary == last && (l.opts.DryRun || len(d.Changes) == 0) {
-		return summary
-	}
-	if d.Fallback != nil {
-		log.Warn("falling back on the template", "reason", d.Fallback)
-	}
-	for _, change := range d.Changes {
-		message := "resized"
-		if l.opts.DryRun {
-			message = "dry run: would resize"
-		}
-		log.Info(message, "nodes", d.Nodes, "target", cmp.Or(change.Pod, "template"), "change", change.String())
-	}
-	if d.Wait > 0 {
-		log.Info("a change waits for its delay", "nodes", d.Nodes, "wait", d.Wait.Round(time.Second))
-	} else if len(d.Changes) == 0 && err == nil {
-		log.Info("no change is needed", "nodes", d.Nodes)
-	}
-	return summary
+	return min(a, b)
 }

@@ -172,36 +172,41 @@ func TestABadEstimatorWritesNothing(t *testing.T) {
 	}
 }
 
-func TestInPlace(t *testing.T) {
-	now, fake := time.Now(), cluster(10, "cpu=1m", "cpu=1m")
-	fake.AddPod("old")
-	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: fake, ScaleUpDelay: time.Minute, Now: func() time.Time { return now }})
-	changed := func() (targets []string) {
-		for _, change := range step(t, loop).Changes {
-			targets = append(targets, change.Pod)
+func TestAClusterThatMovesBackAndForthShrinksOnceAPeriod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake, wake := cluster(100, "cpu=100m", "cpu=100m"), make(chan struct{}, 1)
+		loop := newLoop(t, fake, perNode, nanny.Options{Period: 5 * time.Minute, Wake: wake})
+		go func() { assert.NoError(t, loop.Start(t.Context())) }()
+		resize := func(nodes uint64) int64 {
+			fake.SetNodes(nodes)
+			wake <- struct{}{}
+			time.Sleep(10 * time.Second)
+			return fake.Template().Requests.Cpu().MilliValue()
 		}
-		return targets
-	}
-	assert.Empty(t, changed())
-	now = now.Add(time.Minute)
-	assert.Equal(t, []string{"old"}, changed())
-	fake.AddPod("new")
-	assert.Equal(t, []string{"new"}, changed(), "a new pod catches up without a delay")
-	assert.Equal(t, "cpu=1m / cpu=1m", nannytest.Format(fake.Template()))
-
-	fake.SetInfeasible("new")
-	assert.Equal(t, []string{""}, changed())
-	assert.Equal(t, "cpu=10m / cpu=10m", nannytest.Format(fake.Template()))
-	assert.Empty(t, changed())
+		assert.EqualValues(t, 101, resize(101))
+		assert.EqualValues(t, 100, resize(100))
+		for range 10 {
+			assert.EqualValues(t, 101, resize(101), "growth is followed at once")
+			assert.EqualValues(t, 101, resize(100))
+		}
+		assert.Equal(t, 3, fake.Writes())
+		time.Sleep(91 * time.Second)
+		assert.Equal(t, "cpu=100m / cpu=100m", nannytest.Format(fake.Template()), "a period after the first shrink")
+	})
 }
 
-func TestARefusedResizeFallsBackAndIsNotRepeated(t *testing.T) {
-	fake, resizer := cluster(10, "", ""), nannymock.NewMockPodResizer(gomock.NewController(t))
-	resizer.EXPECT().Pods(gomock.Any()).Return([]nanny.Pod{{Name: "a", UID: "a"}}, nil).Times(2)
-	resizer.EXPECT().ResizePod(gomock.Any(), gomock.Any(), gomock.Any()).Return(nanny.ErrResizeRefused)
-	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: resizer})
-	for range 2 {
-		require.ErrorIs(t, step(t, loop).Fallback, nanny.ErrResizeRefused)
-	}
-	assert.Equal(t, 1, fake.Writes())
+func TestWakingDoesNotShortenABackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake, wake := cluster(10, "", ""), make(chan struct{}, 1)
+		fake.Fail(errors.New("down"))
+		go func() { assert.NoError(t, newLoop(t, fake, perNode, nanny.Options{Wake: wake}).Start(t.Context())) }()
+		for range 100 {
+			select {
+			case wake <- struct{}{}:
+			default:
+			}
+			time.Sleep(time.Second / 5)
+		}
+		assert.Equal(t, 5, fake.Calls(), "at 0, 1, 3, 7 and 15 seconds")
+	})
 }

@@ -13,7 +13,8 @@ import (
 type Options struct {
 	// Period is the time between steps.
 	Period time.Duration
-	// Wake brings the next step forward, to at most one a second.
+	// Wake brings the next step forward, to at most one a second. However often that
+	// happens, [Loop.Start] shrinks the container at most once in a Period.
 	Wake <-chan struct{}
 
 	// Threshold is how far off, in percent of the estimate, a request or limit may be.
@@ -29,8 +30,12 @@ type Options struct {
 	Limits   LimitPolicy
 
 	// InPlace resizes running pods and leaves the template alone, unless a resize
-	// is refused or infeasible.
+	// is refused, is infeasible, or has stalled for StallTimeout. The template is then
+	// written by the client's method FallBack(ctx, resources, reason) if it has one,
+	// so that it can record the reason.
 	InPlace PodResizer
+	// StallTimeout is how long a deferred or failed resize may last. The default is 5 minutes.
+	StallTimeout time.Duration
 	// DryRun decides, and writes nothing.
 	DryRun bool
 
@@ -56,8 +61,8 @@ const (
 // Validate reports the first setting that is out of range.
 func (o Options) Validate() error {
 	switch {
-	case o.Period < 0 || o.ScaleUpDelay < 0 || o.ScaleDownDelay < 0:
-		return errors.New("the period and the delays must not be negative")
+	case o.Period < 0 || o.ScaleUpDelay < 0 || o.ScaleDownDelay < 0 || o.StallTimeout < 0:
+		return errors.New("the period, the delays and the timeout must not be negative")
 	case o.Threshold < 0 || o.Threshold > 100:
 		return fmt.Errorf("threshold %d is not a percentage from 0 to 100", o.Threshold)
 	case o.AcceptanceOffset < 0 || o.AcceptanceOffset > 100:

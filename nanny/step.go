@@ -8,6 +8,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/internal/resources"
 )
 
 // Decision is what one step found and did.
@@ -15,10 +17,12 @@ type Decision struct {
 	Nodes uint64
 	// Changes were made or, in a dry run, would have been.
 	Changes []Change
-	// Wait is how long a delay still holds a change back.
+	// Wait is how long a delay still holds a change back, or a stalled resize its fallback.
 	Wait time.Duration
 	// Fallback is why the template, and not a pod in place, had to be sized.
 	Fallback error
+	// Stalled describes each pod whose node has deferred or failed its last resize.
+	Stalled []string
 }
 
 // Change is one write.
@@ -47,11 +51,34 @@ func (c Change) String() string {
 	return strings.Join(parts, ", ")
 }
 
+// shrinks reports whether any amount falls.
+func (c Change) shrinks() bool {
+	for _, name := range managed(&c.To) {
+		from, to := amountsOf(&c.From, name), amountsOf(&c.To, name)
+		for i := range to {
+			if from[i] != nil && to[i] != nil && to[i].Cmp(*from[i]) < 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Step counts, estimates and, if the container is too far off, resizes it. It is
 // safe for concurrent use. Beside an error, the Decision has what was done before it.
 func (l *Loop) Step(ctx context.Context) (Decision, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.step(ctx, l.delays())
+}
+
+// delays gives what is left of the two delays.
+func (l *Loop) delays() waits {
+	since := l.opts.Now().Sub(l.lastChange)
+	return waits{up: l.opts.ScaleUpDelay - since, down: l.opts.ScaleDownDelay - since}
+}
+
+func (l *Loop) step(ctx context.Context, w waits) (Decision, error) {
 	nodes, err := l.client.CountNodes(ctx)
 	if err != nil {
 		return Decision{}, fmt.Errorf("counting: %w", err)
@@ -64,23 +91,27 @@ func (l *Loop) Step(ctx context.Context) (Decision, error) {
 	if err != nil {
 		return d, fmt.Errorf("estimating: %w", err)
 	}
-	since := l.opts.Now().Sub(l.lastChange)
-	w := waits{up: l.opts.ScaleUpDelay - since, down: l.opts.ScaleDownDelay - since}
-	if l.opts.InPlace != nil {
-		if err := l.resizePods(ctx, t, w, &d); err != nil || d.Fallback == nil {
-			return d, err
-		}
-		w = waits{} // the change was already due
-	}
-	for range 3 {
-		if err = l.resizeTemplate(ctx, t, w, &d); !errors.Is(err, ErrConflict) {
-			break
-		}
+	if l.opts.InPlace == nil {
+		err = l.resizeTemplate(ctx, t, w, &d)
+	} else {
+		err = l.resizeInPlace(ctx, t, w, &d)
 	}
 	return d, err
 }
 
+// resizeTemplate plans again when someone else has edited the same amounts meanwhile.
 func (l *Loop) resizeTemplate(ctx context.Context, t target, w waits, d *Decision) error {
+	var err error
+	for range 3 {
+		err = l.tryTemplate(ctx, t, w, d)
+		if !errors.Is(err, ErrConflict) {
+			break
+		}
+	}
+	return err
+}
+
+func (l *Loop) tryTemplate(ctx context.Context, t target, w waits, d *Decision) error {
 	current, err := l.client.ContainerResources(ctx)
 	if err != nil {
 		return err
@@ -89,15 +120,41 @@ func (l *Loop) resizeTemplate(ctx context.Context, t target, w waits, d *Decisio
 		current = new(v1.ResourceRequirements)
 	}
 	p := t.plan(current, w)
-	if d.Wait = p.wait; p.set == nil {
+	d.Wait = sooner(d.Wait, p.wait)
+	if p.set == nil {
 		return nil
 	}
+	change := Change{From: *current, To: *p.set}
 	if !l.opts.DryRun {
-		if err := l.client.UpdateDeployment(ctx, p.set); err != nil {
+		if err := l.writeTemplate(ctx, p.set, d.Fallback); err != nil {
 			return err
 		}
-		l.lastChange = l.opts.Now()
+		l.changed(change)
 	}
-	d.Changes = append(d.Changes, Change{From: *current, To: *p.set})
+	d.Changes = append(d.Changes, change)
 	return nil
+}
+
+// fallbackRecorder is a client that can say why a template was written and not a pod.
+type fallbackRecorder interface {
+	FallBack(ctx context.Context, resources *v1.ResourceRequirements, reason error) error
+}
+
+func (l *Loop) writeTemplate(ctx context.Context, set *v1.ResourceRequirements, fallback error) error {
+	recorder, ok := l.client.(fallbackRecorder)
+	if ok && fallback != nil {
+		return recorder.FallBack(ctx, set, fallback)
+	}
+	return l.client.UpdateDeployment(ctx, set)
+}
+
+// changed starts the delays again.
+func (l *Loop) changed(change Change) {
+	l.lastChange = l.opts.Now()
+	if change.shrinks() {
+		l.lastShrink = time.Now()
+	}
+	if l.settled != nil {
+		resources.Merge(l.settled, &change.To)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -71,6 +72,7 @@ func (o *options) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.requestsOnly, "requests-only", false, "leave limits alone, and keep requests within them")
 	flags.BoolVar(&o.keepRatio, "keep-limit-ratio", false, "keep each limit's ratio to its request")
 	flags.BoolVar(&o.inPlace, "in-place", false, "resize running pods, and the template only if that is refused")
+	flags.DurationVar(&o.loop.StallTimeout, "in-place-timeout", 5*time.Minute, "how long a deferred or failed resize may last, before the template is changed")
 	flags.BoolVar(&o.loop.DryRun, "dry-run", false, "log changes, and make none")
 	flags.BoolVar(&o.once, "once", false, "take one step, and exit")
 
@@ -80,7 +82,7 @@ func (o *options) add(flags *pflag.FlagSet) {
 	o.kubeconfig = kubeclient.Flag(flags)
 	flags.BoolVar(&o.onControlPlane, "run-on-control-plane", false, "insist on the leader election, even where the Lease is forbidden")
 	flags.BoolVar(&o.leaderElection, "leader-election-enable", false, "act only while holding the Lease")
-	flags.StringVar(&o.lease, "leader-election-name", "addon-resizer", "the Lease, in --namespace")
+	flags.StringVar(&o.lease, "leader-election-name", "addon-resizer", "the Lease, in --namespace; where another workload's nanny holds it, a name of its own is derived")
 	flags.DurationVar(&o.lead.LeaseDuration, "leader-election-lease-duration", 15*time.Second, "how long others wait for a silent leader")
 	flags.DurationVar(&o.lead.RenewDeadline, "leader-election-renew-deadline", 10*time.Second, "how long the leader tries to renew")
 	flags.DurationVar(&o.lead.RetryPeriod, "leader-election-retry-period", 2*time.Second, "the time between tries")
@@ -89,13 +91,22 @@ func (o *options) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.exposeMetrics, "expose-metrics", false, "serve /metrics on --address too")
 	flags.StringVar(&o.metricsAddress, "address", ":8945", "`HOST:PORT` for --expose-metrics")
 
-	// Existing manifests pass the flags of addon-resizer's logger.
-	for _, name := range []string{"v", "vmodule", "logtostderr", "alsologtostderr", "stderrthreshold", "log_dir", "log_backtrace_at"} {
-		flags.StringP(name, map[string]string{"v": "v"}[name], "", "")
-		if flags.Lookup(name).Hidden = true; name == "logtostderr" || name == "alsologtostderr" {
-			flags.Lookup(name).NoOptDefVal = "true"
-		}
+	ignoreLoggerFlags(flags)
+}
+
+// ignoreLoggerFlags accepts the flags of addon-resizer's logger, which existing manifests pass.
+func ignoreLoggerFlags(flags *pflag.FlagSet) {
+	ignored := pflag.NewFlagSet("", pflag.ContinueOnError)
+	ignored.StringP("v", "v", "", "")
+	for _, name := range []string{"vmodule", "stderrthreshold", "log_dir", "log_backtrace_at", "log-flush-frequency"} {
+		ignored.String(name, "", "")
 	}
+	for _, name := range []string{"logtostderr", "alsologtostderr"} {
+		ignored.String(name, "", "")
+		ignored.Lookup(name).NoOptDefVal = "true"
+	}
+	ignored.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(ignored)
 }
 
 // complete checks the flags, and turns them into the libraries' options.
@@ -125,7 +136,8 @@ func (o *options) complete() (err error) {
 	o.loop.Period = time.Duration(o.pollMilliseconds) * time.Millisecond
 	o.client.CountContainers, o.client.WatchPods = o.scalingMode == "container-proportional", o.inPlace
 
-	switch factorValid := o.scaleFactor > 1; {
+	factorValid := o.scaleFactor > 1 // false for NaN too
+	switch {
 	case err != nil:
 		return err
 	case o.estimator != "linear" && o.estimator != "exponential":
@@ -165,6 +177,7 @@ func (o *options) completeTarget() error {
 	case o.target.Container == "":
 		return errors.New("--container is empty")
 	}
+	o.lead.Work = strings.ToLower(string(o.target.Kind)) + "-" + o.target.Name + "-" + o.target.Container
 	return nil
 }
 

@@ -54,7 +54,8 @@ func (h *health) act() (stop func()) {
 func (h *health) stepped(d nanny.Decision, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.failure = err; !h.lastStep.IsZero() {
+	h.failure = err
+	if !h.lastStep.IsZero() {
 		h.lastStep = time.Now()
 	}
 	switch {
@@ -91,7 +92,8 @@ func (h *health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 
 func (o *options) serve(ctx context.Context, env cli.Env, h *health, tasks ...serve.Task) error {
 	mux, addresses := serve.Mux(h.registry, h.ready), map[string]string{o.healthAddress: "healthcheck-address"}
-	if mux.Handle("/health-check", h); o.exposeMetrics {
+	mux.Handle("/health-check", h)
+	if o.exposeMetrics {
 		addresses[o.metricsAddress] = "address"
 	}
 	for address, flag := range addresses {

@@ -35,6 +35,7 @@ Examples:
   nanny --cpu=40m --extra-cpu=0.5m --memory=40Mi --extra-memory=4Mi --estimate=500
   nanny --memory=40Mi --extra-memory=4Mi --threshold=5 --kubeconfig=FILE \
     --namespace=kube-system --deployment=metrics-server --container=metrics-server`,
+	SingleDash: true, // as addon-resizer 2 takes them
 	Setup: func(flags *pflag.FlagSet) cli.Run {
 		o := new(options)
 		o.add(flags)
@@ -89,7 +90,9 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return cli.BadInput(err)
 	}
-	if o.loop.Wake, o.loop.OnStep = wake, health.stepped; o.inPlace {
+	o.loop.Wake = wake
+	o.loop.OnStep = health.stepped
+	if o.inPlace {
 		o.loop.InPlace = client
 	}
 	if o.once {
@@ -150,10 +153,17 @@ func (o *options) stepOnce(ctx context.Context, env cli.Env, client *kube.Client
 		return err
 	}
 	decision, err := loop.Step(ctx)
-	if err == nil {
-		env.Log.Info("stepped", "nodes", decision.Nodes, "changes", decision.Changes, "dryRun", o.loop.DryRun)
+	for _, stalled := range decision.Stalled {
+		env.Log.Warn("a resize has not been carried out", "reason", stalled)
 	}
-	return err
+	if decision.Fallback != nil {
+		env.Log.Warn("falling back on the template", "reason", decision.Fallback)
+	}
+	if err != nil {
+		return err
+	}
+	env.Log.Info("stepped", "nodes", decision.Nodes, "changes", decision.Changes, "dryRun", o.loop.DryRun)
+	return nil
 }
 
 func (o *options) whileLeading(env cli.Env, clientset kubernetes.Interface, act serve.Task) serve.Task {
@@ -162,7 +172,8 @@ func (o *options) whileLeading(env cli.Env, clientset kubernetes.Interface, act 
 	}
 	return func(ctx context.Context) error {
 		// addon-resizer elects only on the control plane, so other installs may have the flag without the right.
-		if _, err := clientset.CoordinationV1().Leases(o.target.Namespace).Get(ctx, o.lease, metav1.GetOptions{}); apierrors.IsForbidden(err) && !o.onControlPlane {
+		_, err := clientset.CoordinationV1().Leases(o.target.Namespace).Get(ctx, o.lease, metav1.GetOptions{})
+		if apierrors.IsForbidden(err) && !o.onControlPlane {
 			env.Log.Warn("going on without a leader election", "error", err)
 			return act(ctx)
 		}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kubemoor/kubemoor/internal/cli"
 )
@@ -14,10 +17,11 @@ func TestCommandLine(t *testing.T) {
 		status int
 		output string
 	}{
-		"--cpu=40m --extra-cpu=0.5m --estimate=3 --logtostderr -v=2":        {0, `{"limits":{"cpu":"42m"},"requests":{"cpu":"42m"}}`},
-		"--storage=1Gi --extra-storage=1Gi --extra-memory=1Mi --estimate=1": {0, `"requests":{"ephemeral-storage":"2Gi"}}`},
-		"--cpu=0 --extra-cpu=1m --estimator=exponential --estimate=37":      {0, `"54m"`},
-		"--cpu=1 --max-cpu=500m --requests-only --estimate=0":               {0, `{"requests":{"cpu":"500m"}}`},
+		"--cpu=40m --extra-cpu=0.5m --estimate=3 --logtostderr -v=2":                                        {0, `{"limits":{"cpu":"42m"},"requests":{"cpu":"42m"}}`},
+		"--storage=1Gi --extra-storage=1Gi --extra-memory=1Mi --estimate=1":                                 {0, `"requests":{"ephemeral-storage":"2Gi"}}`},
+		"--cpu=0 --extra-cpu=1m --estimator=exponential --estimate=37":                                      {0, `"54m"`},
+		"--cpu=1 --max-cpu=500m --requests-only --estimate=0":                                               {0, `{"requests":{"cpu":"500m"}}`},
+		"-cpu=100m -extra-cpu 1m -logtostderr -v 2 -stderrthreshold=2 --log-flush-frequency=5s -estimate=5": {0, `"105m"`},
 
 		"--estimate=1":                       {2, "no resource has a base"},
 		"--cpu=1x":                           {2, `--cpu: "1x"`},
@@ -33,4 +37,13 @@ func TestCommandLine(t *testing.T) {
 		assert.Equal(t, c.status, command.Execute(t.Context(), cli.Env{Args: strings.Fields(args), Stdout: &output, Stderr: &output}), args)
 		assert.Contains(t, output.String(), c.output)
 	}
+}
+
+func TestABrokenConfigurationStopsTheStart(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "NannyConfiguration"), []byte("baseCPU: lots"), 0o600))
+	var output strings.Builder
+	args := []string{"--cpu=1", "--namespace=n", "--deployment=d", "--config-dir=" + dir}
+	assert.Equal(t, 2, command.Execute(t.Context(), cli.Env{Args: args, Stdout: &output, Stderr: &output}))
+	assert.Contains(t, output.String(), `NannyConfiguration:1: baseCPU: "lots"`)
 }

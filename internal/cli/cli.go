@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -25,6 +26,8 @@ type Command struct {
 	Help string
 	// TakesArgs allows arguments beside the flags.
 	TakesArgs bool
+	// SingleDash also takes -name for --name, as programs do that use Go's flag package.
+	SingleDash bool
 	// Setup declares the flags, and returns what runs once they are parsed.
 	Setup func(flags *pflag.FlagSet) Run
 	// Subcommands are chosen by the first argument.
@@ -102,7 +105,11 @@ func (c Command) run(ctx context.Context, env Env) error {
 	version := flags.Bool("version", false, "print the version and exit")
 	help := flags.BoolP("help", "h", false, "print this help and exit")
 
-	switch err := flags.Parse(env.Args); {
+	if c.SingleDash {
+		env.Args = doubleDashes(flags, env.Args)
+	}
+	err := flags.Parse(env.Args)
+	switch {
 	case err != nil:
 		return BadInputf("%w; see %s --help", err, c.Name)
 	case *help:
@@ -114,12 +121,25 @@ func (c Command) run(ctx context.Context, env Env) error {
 	case flags.NArg() > 0 && !c.TakesArgs:
 		return BadInputf("unexpected argument %q; see %s --help", flags.Arg(0), c.Name)
 	}
-	var err error
-	if env.Log, err = newLogger(env.Stderr, *format, *level); err != nil {
+	env.Log, err = newLogger(env.Stderr, *format, *level)
+	if err != nil {
 		return err
 	}
 	env.Args = flags.Args()
 	return run(ctx, env)
+}
+
+// doubleDashes rewrites -name as --name, for the flags that exist.
+func doubleDashes(flags *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		rest, dashed := strings.CutPrefix(arg, "-")
+		name, _, _ := strings.Cut(rest, "=")
+		if dashed && flags.Lookup(name) != nil {
+			args[i] = "-" + arg
+		}
+	}
+	return args
 }
 
 func newLogger(w io.Writer, format, levelName string) (*slog.Logger, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -207,6 +208,37 @@ func TestNanny(t *testing.T) {
 			[]byte(`{"status":{"conditions":[{"type":"PodResizePending","status":"True","reason":"Infeasible"}]}}`), metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
 		n.waitFor(t, "cpu=130m")
+		n.WaitForEvent(t, n.deployment(t, t), "Resized", "its node reports it infeasible")
+	})
+	run("a deferred resize falls back after its timeout, also in one step", func(t *testing.T) {
+		n.setTemplate(t, nannytest.Resources("cpu=1m", "cpu=1m"))
+		n.addPod(t, "tight")
+		once := func(timeout string) string {
+			result := tc.Exec(t, "", binary, n.args("--once --cpu=70m --in-place --in-place-timeout="+timeout)...)
+			require.Zero(t, result.Status, result.Stderr)
+			return result.Stderr
+		}
+		once("1h")
+		n.Kubectl(t, "", "patch", "pod", "tight", "-n", system, "--subresource=status", "-p", fmt.Sprintf(
+			`{"status":{"conditions":[{"type":"PodResizePending","status":"True","reason":"Deferred","message":"no room","lastTransitionTime":%q}]}}`,
+			time.Now().Add(-10*time.Minute).Format(time.RFC3339)))
+		assert.Contains(t, once("1h"), `has not been carried out" reason="pod tight: Deferred: no room"`)
+		n.waitFor(t, "cpu=1m")
+		assert.Regexp(t, `falling back on the template.*within 5m0s: Deferred: no room`, once("5m"))
+		n.waitFor(t, "cpu=70m")
+		n.WaitForEvent(t, n.deployment(t, t), "Resized", "Deferred: no room")
+	})
+	run("nannies of two workloads both act, with the default Lease", func(t *testing.T) {
+		const flags = "--leader-election-enable --leader-election-retry-period=200ms "
+		n.Kubectl(t, "", "create", "deployment", "second", "-n", system, "--image=registry.example/second:1")
+		first, _ := n.start(t, binary, flags+"--cpu=3 --deployment=second --container=second --kubeconfig="+n.Kubeconfig)
+		first.WaitForLog(t, "msg=resized")
+		leader, _ := n.start(t, binary, flags+"--cpu=2")
+		n.waitFor(t, "cpu=2")
+		assert.Contains(t, leader.Log(), "elected leader")
+		assert.Zero(t, first.Stop())
+		assert.Zero(t, leader.Stop())
+		n.Kubectl(t, "", "delete", "lease", "addon-resizer-deployment-metrics-server-metrics-server", "-n", system)
 	})
 	run("it counts containers, and resizes the other kinds", func(t *testing.T) {
 		pod := archtest.Pod("two", "a", "b")

@@ -42,6 +42,8 @@ func ParseQuantity(text string) (*resource.Quantity, error) {
 // document is a NannyConfiguration.
 type document struct {
 	settings []Setting
+	// unset has the resources whose amount per node is the literal "0".
+	unset map[v1.ResourceName]bool
 	// unknown has an error for each field that means nothing, by name.
 	unknown map[string]error
 }
@@ -55,30 +57,63 @@ func parse(text []byte) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	d := document{[]Setting{{Name: v1.ResourceCPU}, {Name: v1.ResourceMemory}}, map[string]error{}}
-	quantities := map[string]**resource.Quantity{
-		"basecpu": &d.settings[0].Base, "cpupernode": &d.settings[0].ExtraPerNode, "basememory": &d.settings[1].Base, "memorypernode": &d.settings[1].ExtraPerNode,
+	d := document{
+		settings: []Setting{{Name: v1.ResourceCPU}, {Name: v1.ResourceMemory}},
+		unset:    map[v1.ResourceName]bool{},
+		unknown:  map[string]error{},
 	}
+	cpu, memory := &d.settings[0], &d.settings[1]
 	for _, pair := range pairs {
-		switch name, value := strings.ToLower(pair.Key.String()), pair.Value; {
-		case name == "apiversion" && value.String() != "nannyconfig/v1alpha1", name == "kind" && value.String() != Key:
-			return document{}, value.Errorf("apiVersion nannyconfig/v1alpha1 and kind %s are needed, not %.40q", Key, value)
-		case name == "apiversion", name == "kind", name == "metadata":
-		case quantities[name] == nil:
+		name, value := strings.ToLower(pair.Key.String()), pair.Value
+		switch name {
+		case "apiversion":
+			err = requireHeader(value, "nannyconfig/v1alpha1")
+		case "kind":
+			err = requireHeader(value, Key)
+		case "metadata":
+		case "basecpu":
+			cpu.Base, err = parseField(pair)
+		case "cpupernode":
+			cpu.ExtraPerNode, err = parseField(pair)
+			d.unset[cpu.Name] = value.String() == "0"
+		case "basememory":
+			memory.Base, err = parseField(pair)
+		case "memorypernode":
+			memory.ExtraPerNode, err = parseField(pair)
+			d.unset[memory.Name] = value.String() == "0"
+		default:
 			d.unknown[name] = pair.Key.Errorf("unknown field %.40q", pair.Key)
-		case !value.Empty() && !value.IsText():
-			return document{}, value.Errorf("%s must be a quantity", pair.Key)
-		case !value.Empty():
-			if *quantities[name], err = ParseQuantity(value.String()); err != nil {
-				return document{}, value.Errorf("%s: %w", pair.Key, err)
-			}
+		}
+		if err != nil {
+			return document{}, err
 		}
 	}
 	return d, nil
 }
 
-// overlay lets the document override the defaults. As in addon-resizer, a zero
-// per node does not.
+func requireHeader(value yamlfile.Node, want string) error {
+	if value.String() != want {
+		return value.Errorf("apiVersion nannyconfig/v1alpha1 and kind %s are needed, not %.40q", Key, value)
+	}
+	return nil
+}
+
+func parseField(field yamlfile.Pair) (*resource.Quantity, error) {
+	if field.Value.Empty() {
+		return nil, nil
+	}
+	if !field.Value.IsText() {
+		return nil, field.Value.Errorf("%s must be a quantity", field.Key)
+	}
+	q, err := ParseQuantity(field.Value.String())
+	if err != nil {
+		return nil, field.Value.Errorf("%s: %w", field.Key, err)
+	}
+	return q, nil
+}
+
+// overlay lets the document override the defaults. As in addon-resizer, the literal
+// "0" per node does not, while "0m" and "0Mi" do.
 func (d document) overlay(defaults []Setting) (resources []nanny.Resource, warnings []error, err error) {
 	merged := slices.Clone(defaults)
 	for _, s := range d.settings {
@@ -90,10 +125,12 @@ func (d document) overlay(defaults []Setting) (resources []nanny.Resource, warni
 		if s.Base != nil {
 			merged[i].Base = s.Base
 		}
-		if kept := merged[i].ExtraPerNode; s.ExtraPerNode != nil && !s.ExtraPerNode.IsZero() {
+		kept := merged[i].ExtraPerNode
+		switch {
+		case d.unset[s.Name] && kept != nil && !kept.IsZero():
+			warnings = append(warnings, fmt.Errorf(`"0" per node counts as not set, so %s keeps the flag's %s; write "0m" or "0Mi" for zero`, s.Name, kept))
+		case s.ExtraPerNode != nil:
 			merged[i].ExtraPerNode = s.ExtraPerNode
-		} else if s.ExtraPerNode != nil && kept != nil && !kept.IsZero() {
-			warnings = append(warnings, fmt.Errorf("a zero per node counts as not set, so %s keeps the flag's %s", s.Name, kept))
 		}
 	}
 	for _, s := range merged {

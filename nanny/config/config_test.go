@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -51,5 +52,25 @@ func TestReloading(t *testing.T) {
 	} {
 		require.ErrorContains(t, edit(text), want)
 		assert.Equal(t, "1010m 6Mi", estimate())
+	}
+}
+
+func TestOnlyTheLiteralZeroIsUnset(t *testing.T) {
+	flags := []config.Setting{
+		{Name: "cpu", Base: new(resource.MustParse("40m")), ExtraPerNode: new(resource.MustParse("1m"))},
+		{Name: "memory", Base: new(resource.MustParse("40Mi")), ExtraPerNode: new(resource.MustParse("1Mi"))},
+	}
+	for text, want := range map[string]string{
+		"cpuPerNode: 0m\nmemoryPerNode: 0Mi":  "40m 40Mi",
+		"cpuPerNode: '0.0'\nmemoryPerNode: 0": "40m 1040Mi",
+		"cpuPerNode: '0'\nmemoryPerNode: ''":  "1040m 1040Mi",
+	} {
+		source := func(context.Context) ([]byte, error) { return []byte(head + text), nil }
+		e := config.NewEstimator(flags, config.Options{Source: source})
+		_, err := e.Reload(t.Context())
+		require.NoError(t, err)
+		got, err := e.ScaleWithNodes(1000)
+		require.NoError(t, err)
+		assert.Equal(t, want, got.Requests.Cpu().String()+" "+got.Requests.Memory().String(), text)
 	}
 }

@@ -109,7 +109,8 @@ func (e *Estimator) Reload(ctx context.Context) (changed bool, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	text = bytes.TrimRight(text, " \t\n")
-	if changed = err == nil && (e.current == nil || !bytes.Equal(text, e.text)); changed {
+	changed = err == nil && (e.current == nil || !bytes.Equal(text, e.text))
+	if changed {
 		err = e.use(text)
 	}
 	e.failure = err

@@ -1,6 +1,6 @@
 // Package kube is the [nanny.KubernetesClient] and [nanny.PodResizer] for a real cluster.
 //
-// It needs get and patch on the workload, and list on nodes. With watch on nodes,
+// It needs get or list, and patch or update, on the workload, and list on nodes. With watch on nodes,
 // [Client.Start] spares the lists; with create on events, each change is recorded.
 package kube
 
@@ -108,8 +108,12 @@ func (c *Client) remember(read *v1.ResourceRequirements) (before *v1.ResourceReq
 	return before
 }
 
-// UpdateDeployment implements [nanny.KubernetesClient], for every [Kind].
 func (c *Client) UpdateDeployment(ctx context.Context, set *v1.ResourceRequirements) error {
+	return c.FallBack(ctx, set, nil)
+}
+
+// FallBack is [Client.UpdateDeployment] for when resizing in place did not work. The event gives the reason.
+func (c *Client) FallBack(ctx context.Context, set *v1.ResourceRequirements, reason error) error {
 	if set == nil {
 		return errors.New("there are no resources to set")
 	}
@@ -122,22 +126,24 @@ func (c *Client) UpdateDeployment(ctx context.Context, set *v1.ResourceRequireme
 		if resources.Conflict(c.remember(current), current, set) {
 			return fmt.Errorf("%s: %w", c.target, nanny.ErrConflict)
 		}
-		change := nanny.Change{From: *current, To: *set}
-		if change.String() == "" {
+		change := nanny.Change{From: *current, To: *set}.String()
+		if change == "" {
 			return nil
 		}
-		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"template":{"spec":%s}}}`, w.reference.ResourceVersion, w.container.patch(set))
-		if err := w.patch(patch); err != nil {
+		if err := c.write(ctx, w, set); err != nil {
 			return fmt.Errorf("resizing %s: %w", c.target, err)
 		}
 		c.remember(nil)
+		if reason != nil {
+			change += fmt.Sprintf("; the template was changed, and the pods will be replaced, because %.500s", reason)
+		}
 		c.record(ctx, w.reference, "Resized", change)
 		return nil
 	})
 }
 
 // record never fails a change: addon-resizer's installs may not create events.
-func (c *Client) record(ctx context.Context, about v1.ObjectReference, reason string, change nanny.Change) {
+func (c *Client) record(ctx context.Context, about v1.ObjectReference, reason, change string) {
 	err := events.Record(ctx, c.clientset, events.Event{
 		About: about, From: "kubemoor-nanny", Type: v1.EventTypeNormal, Reason: reason, Message: fmt.Sprintf("Container %s: %s", c.target.Container, change),
 	})

@@ -46,8 +46,10 @@ func (c *Client) CountNodes(ctx context.Context) (uint64, error) {
 }
 
 // restClient is nil for a fake clientset.
-func (c *Client) restClient() rest.Interface {
-	client := c.clientset.CoreV1().RESTClient()
+func (c *Client) restClient() rest.Interface { return usable(c.clientset.CoreV1().RESTClient()) }
+
+// usable turns the nil pointer that a fake clientset gives into nil.
+func usable(client rest.Interface) rest.Interface {
 	if concrete, ok := client.(*rest.RESTClient); ok && concrete == nil {
 		return nil
 	}
@@ -87,7 +89,8 @@ func (c nodeCounter) list(ctx context.Context) (count uint64, resourceVersion st
 		if rest := page.Metadata.RemainingItemCount; rest != nil && *rest > 0 {
 			return count + uint64(*rest), page.Metadata.ResourceVersion, nil
 		}
-		if opts.Continue = page.Metadata.Continue; opts.Continue == "" {
+		opts.Continue = page.Metadata.Continue
+		if opts.Continue == "" {
 			return count, page.Metadata.ResourceVersion, nil
 		}
 	}

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -34,9 +33,13 @@ func (c *Client) Pods(ctx context.Context) ([]nanny.Pod, error) {
 	}
 	var pods []nanny.Pod
 	_, err = c.eachPod(ctx, c.target.Namespace, selector, func(pod *v1.Pod) {
-		if found, ok := findContainer(&pod.Spec, c.target.Container); ok && pod.DeletionTimestamp == nil && !ended(pod) && c.target.owns(pod) {
-			pods = append(pods, nanny.Pod{Name: pod.Name, UID: pod.UID, Resources: found.Resources, Infeasible: infeasible(pod)})
+		found, ok := findContainer(&pod.Spec, c.target.Container)
+		if !ok || pod.DeletionTimestamp != nil || ended(pod) || !c.target.owns(pod) {
+			return
 		}
+		described := resizeStatus(pod)
+		described.Resources = found.Resources
+		pods = append(pods, described)
 	})
 	return pods, err
 }
@@ -58,11 +61,25 @@ func (t Target) owns(pod *v1.Pod) bool {
 	return owner.Kind == "ReplicaSet" && ok && !strings.Contains(hash, "-")
 }
 
-func infeasible(pod *v1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
-		current := c.ObservedGeneration == 0 || c.ObservedGeneration >= pod.Generation
-		return c.Type == v1.PodResizePending && c.Status == v1.ConditionTrue && c.Reason == v1.PodReasonInfeasible && current
-	})
+// resizeStatus reads what the kubelet says of the pod's last resize.
+func resizeStatus(pod *v1.Pod) nanny.Pod {
+	status := nanny.Pod{Name: pod.Name, UID: pod.UID}
+	for _, c := range pod.Status.Conditions {
+		if c.Status != v1.ConditionTrue {
+			continue
+		}
+		// A pending resize may be an earlier one. One in progress keeps its first generation, so that tells nothing.
+		pending := c.Type == v1.PodResizePending && (c.ObservedGeneration == 0 || c.ObservedGeneration >= pod.Generation)
+		failed := c.Type == v1.PodResizeInProgress && c.Reason == v1.PodReasonError
+		switch {
+		case pending && c.Reason == v1.PodReasonInfeasible:
+			status.Infeasible = true
+		case pending || failed:
+			status.Stalled = strings.TrimSuffix(c.Reason+": "+c.Message, ": ")
+			status.StalledSince = c.LastTransitionTime.Time
+		}
+	}
+	return status
 }
 
 // ResizePod implements [nanny.PodResizer]. It needs get on pods and patch on pods/resize.
@@ -82,7 +99,7 @@ func (c *Client) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.ResourceR
 	switch {
 	case err == nil:
 		about := v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: c.target.Namespace, Name: pod.Name, UID: pod.UID}
-		c.record(ctx, about, "ResizedInPlace", nanny.Change{From: found.Resources, To: *set})
+		c.record(ctx, about, "ResizedInPlace", nanny.Change{From: found.Resources, To: *set}.String())
 		return nil
 	case apierrors.IsNotFound(err):
 		if _, again := pods.Get(ctx, pod.Name, metav1.GetOptions{}); apierrors.IsNotFound(again) {
@@ -107,7 +124,8 @@ func (c *Client) eachPod(ctx context.Context, namespace, selector string, visit 
 		for i := range page.Items {
 			visit(&page.Items[i])
 		}
-		if opts.Continue = page.Continue; page.Continue == "" {
+		opts.Continue = page.Continue
+		if opts.Continue == "" {
 			return page.ResourceVersion, nil
 		}
 	}

@@ -46,12 +46,14 @@ func (c *Client) keep(ctx context.Context, what string, follow func(context.Cont
 	for told := false; ctx.Err() == nil; {
 		began := time.Now()
 		err := follow(ctx)
-		if backOff = min(max(2*backOff, time.Second/2), 15*time.Second); time.Since(began) > time.Minute {
+		backOff = min(max(2*backOff, time.Second/2), 15*time.Second)
+		if time.Since(began) > time.Minute {
 			backOff = 0
 		}
 		switch {
 		case apierrors.IsForbidden(err) || errors.Is(err, errors.ErrUnsupported):
-			if backOff = 5 * time.Minute; !told {
+			backOff = 5 * time.Minute
+			if !told {
 				c.opts.Logger.Info("polling, since it may not watch "+what, "reason", err)
 			}
 			told = true
@@ -79,17 +81,20 @@ func (c *Client) followCount(ctx context.Context) error {
 		c.setWatched(new(count))
 		c.signal()
 	}
+	changed := func(delta int, resourceVersion string) {
+		version = resourceVersion
+		if delta != 0 {
+			count = uint64(max(0, int64(count)+int64(delta)))
+			publish()
+		}
+	}
 	for err == nil {
 		began := time.Now()
 		watchCtx, cancel := context.WithTimeout(ctx, watchSeconds*time.Second+time.Minute)
-		err = counter.watch(watchCtx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds))}, publish,
-			func(delta int, resourceVersion string) {
-				if version = resourceVersion; delta != 0 {
-					count = uint64(max(0, int64(count)+int64(delta)))
-					publish()
-				}
-			})
-		if cancel(); time.Since(began) < time.Minute {
+		opts := metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds))}
+		err = counter.watch(watchCtx, opts, publish, changed)
+		cancel()
+		if time.Since(began) < time.Minute {
 			break // not the server's time limit, so list again
 		}
 	}
@@ -103,7 +108,8 @@ func (c *Client) followPods(ctx context.Context) error {
 	}
 	opts := metav1.ListOptions{LabelSelector: selector, TimeoutSeconds: new(int64(watchSeconds))}
 	return c.watchPods(ctx, c.target.Namespace, opts, func() {}, func(pod *v1.Pod, kind watch.EventType) {
-		if kind == watch.Added || infeasible(pod) {
+		status := resizeStatus(pod)
+		if kind == watch.Added || status.Infeasible || status.Stalled != "" {
 			c.signal()
 		}
 	})

@@ -94,6 +94,24 @@ func (c *Cluster) SetInfeasible(name string) {
 	})
 }
 
+// SetStalled makes the pod's node defer or fail its last resize, for the reason. "" ends that.
+func (c *Cluster) SetStalled(name, reason string) {
+	c.locked(func() {
+		for i := range c.pods {
+			if c.pods[i].Name == name {
+				c.pods[i].Stalled = reason
+			}
+		}
+	})
+}
+
+// DeletePod removes a pod.
+func (c *Cluster) DeletePod(name string) {
+	c.locked(func() {
+		c.pods = slices.DeleteFunc(c.pods, func(pod nanny.Pod) bool { return pod.Name == name })
+	})
+}
+
 // Writes counts the updates and resizes that were accepted.
 func (c *Cluster) Writes() (writes int) {
 	c.locked(func() { writes = c.writes })
@@ -124,7 +142,8 @@ func (c *Cluster) UpdateDeployment(ctx context.Context, set *v1.ResourceRequirem
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	read, next := c.lastRead, c.template.DeepCopy()
-	if c.lastRead = nil; resources.Conflict(read, next, set) {
+	c.lastRead = nil
+	if resources.Conflict(read, next, set) {
 		return nanny.ErrConflict
 	}
 	resources.Merge(next, set)
@@ -160,10 +179,11 @@ func (c *Cluster) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.Resource
 	defer c.mu.Unlock()
 	if i := slices.IndexFunc(c.pods, func(p nanny.Pod) bool { return p.UID == pod.UID }); i >= 0 {
 		next := c.pods[i].Resources.DeepCopy()
-		if resources.Merge(next, set); qos(next) != qos(&c.pods[i].Resources) {
+		resources.Merge(next, set)
+		if qos(next) != qos(&c.pods[i].Resources) {
 			return fmt.Errorf("%w: the QoS class would change", nanny.ErrResizeRefused)
 		}
-		c.pods[i].Resources, c.pods[i].Infeasible = *next, false
+		c.pods[i] = nanny.Pod{Name: c.pods[i].Name, UID: pod.UID, Resources: *next}
 		c.writes++
 	}
 	return nil

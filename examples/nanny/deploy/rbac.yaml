@@ -27,7 +27,11 @@ rules:
   - {apiGroups: [apps], resources: [deployments], resourceNames: [metrics-server], verbs: [get, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [addon-resizer], verbs: [get, update]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    # The second is used where another workload's nanny holds the first.
+    resourceNames: [addon-resizer, addon-resizer-deployment-metrics-server-metrics-server]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
