@@ -133,6 +133,13 @@ func (c *Consumer) Close(ctx context.Context) error {
 	return inParallel(workloads, func(_ int, w *Workload) error { return w.Close(ctx) })
 }
 
+// release forgets a workload that has been deleted.
+func (c *Consumer) release(w *Workload) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.workloads = slices.DeleteFunc(c.workloads, func(other *Workload) bool { return other == w })
+}
+
 func randomID() string { return strings.ToLower(rand.Text()[:8]) }
 
 // inParallel joins the first few errors, since a thousand pods tend to fail alike.

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,7 +65,9 @@ func TestALoadHoldsAndFollowsTheReplicas(t *testing.T) {
 		steady(t, cluster, 2*time.Minute, 600)
 		cluster.Scale("web", 3)
 		steady(t, cluster, time.Minute, 600)
-		require.NoError(t, w.WaitForUse(t.Context(), v1.ResourceCPU, 200, 0))
+		if strings.HasSuffix(t.Name(), "equal") { // the Service's spread has a test of its own
+			require.NoError(t, w.WaitForUse(t.Context(), v1.ResourceCPU, 200, 0))
+		}
 		for _, total := range []int64{7, 100_001, 90} {
 			require.NoError(t, w.ConsumeCPU(t.Context(), total))
 			steady(t, cluster, time.Minute, total)
@@ -75,6 +80,43 @@ func TestALoadHoldsAndFollowsTheReplicas(t *testing.T) {
 		steady(t, cluster, time.Minute, 90)
 		require.NoError(t, w.Stop(t.Context()))
 		steady(t, cluster, time.Minute, 0)
+	})
+}
+
+// With n requests on r replicas, a replica's share has a standard deviation of √((r−1)/n) of the mean.
+func TestAServiceSpreadsByChance(t *testing.T) {
+	const replicas, seeds = 3, 200
+	for total, want := range map[int64]float64{600: 0.26, 6400: 0.18} {
+		var squares float64
+		for seed := range uint64(seeds) {
+			consumertest.Run(t, func(t *testing.T, cluster *fake, c *consumer.Consumer) {
+				cluster.Seed = seed
+				cluster.AddNode("a", nodeSize)
+				w, err := c.Create(t.Context(), consumer.Spec{Name: "web", Kind: consumer.Deployment, Replicas: replicas, Spread: consumer.ThroughService})
+				require.NoError(t, err)
+				require.NoError(t, w.ConsumeCPU(t.Context(), total))
+				each, sum := cpus(cluster)
+				require.Len(t, each, replicas)
+				require.Equal(t, total, sum, "the total is exact")
+				for _, share := range each {
+					off := float64(share*replicas)/float64(total) - 1
+					squares += off * off
+				}
+			})
+		}
+		assert.InDelta(t, want, math.Sqrt(squares/(replicas*seeds)), 0.025, "%dm", total)
+	}
+}
+
+func TestAClosedWorkloadIsReleased(t *testing.T) {
+	consumertest.Run(t, func(t *testing.T, _ *fake, c *consumer.Consumer) {
+		w, err := c.Create(t.Context(), consumer.Spec{Name: "x"})
+		require.NoError(t, err)
+		reference := weak.Make(w)
+		require.NoError(t, w.Close(t.Context()))
+		synctest.Wait()
+		runtime.GC()
+		assert.Nil(t, reference.Value())
 	})
 }
 

@@ -189,7 +189,8 @@ func (w *Workload) Close(ctx context.Context) error {
 	w.cancel()
 	<-w.done
 	return w.inTurn(ctx, func() error {
-		if w.closed = true; w.deleted {
+		w.closed = true
+		if w.deleted {
 			return nil // the name may be another workload's by now
 		}
 		for _, l := range w.loads {
@@ -197,10 +198,15 @@ func (w *Workload) Close(ctx context.Context) error {
 			_ = l.apply(ctx, nil) // ends with the pods in any case
 		}
 		err := w.c.wait(ctx, w.spec.Name+" to be deleted", func(ctx context.Context) (string, error) { return "", w.c.cluster.Delete(ctx, w.spec) })
-		if err == nil {
-			err = w.waitForPods(ctx, "the end of the pods", func(pods []Pod) bool { return len(pods) == 0 })
+		if err != nil {
+			return err
 		}
-		w.deleted = err == nil
-		return err
+		err = w.waitForPods(ctx, "the end of the pods", func(pods []Pod) bool { return len(pods) == 0 })
+		if err != nil {
+			return err
+		}
+		w.deleted = true
+		w.c.release(w)
+		return nil
 	})
 }

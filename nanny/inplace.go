@@ -102,7 +102,7 @@ func (s inPlaceStep) resizePod(ctx context.Context, pod Pod, state *podState) er
 	s.decision.Wait = sooner(s.decision.Wait, p.wait)
 	if p.set == nil {
 		state.behind = false
-		s.checkLastResize(pod, state, p.wait == 0)
+		s.checkLastResize(pod, state)
 		return nil
 	}
 
@@ -137,9 +137,8 @@ func (s inPlaceStep) resizePod(ctx context.Context, pod Pod, state *podState) er
 }
 
 // checkLastResize looks at what the node made of the amounts that the pod asks for.
-// While a delay holds another resize back, they are not final and are no reason to fall back.
-func (s inPlaceStep) checkLastResize(pod Pod, state *podState, final bool) {
-	if pod.Infeasible && final {
+func (s inPlaceStep) checkLastResize(pod Pod, state *podState) {
+	if pod.Infeasible {
 		s.decision.Fallback = fmt.Errorf("pod %s: %w: its node reports it infeasible", pod.Name, ErrResizeRefused)
 	}
 	if pod.Stalled == "" {
@@ -155,7 +154,7 @@ func (s inPlaceStep) checkLastResize(pod Pod, state *podState, final bool) {
 	left := s.opts.StallTimeout - s.opts.Now().Sub(state.stalledSince)
 	if left > 0 {
 		s.decision.Wait = sooner(s.decision.Wait, left)
-	} else if final {
+	} else {
 		s.decision.Fallback = fmt.Errorf("pod %s: %w: not carried out within %v: %s", pod.Name, ErrResizeRefused, s.opts.StallTimeout, pod.Stalled)
 	}
 }

@@ -103,7 +103,6 @@ func TestAFallbackKeepsTheDelays(t *testing.T) {
 	loop := newLoop(t, fake, estimator, nanny.Options{InPlace: fake, ScaleDownDelay: time.Hour})
 	step(t, loop)
 	fake.SetInfeasible("old")
-	fake.SetNodes(10)
 	d := step(t, loop)
 	require.ErrorIs(t, d.Fallback, nanny.ErrResizeRefused)
 	assert.Equal(t, "cpu=10m memory=1Gi / cpu=10m memory=1Gi", nannytest.Format(fake.Template()), "memory may not shrink yet")

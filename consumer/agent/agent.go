@@ -16,10 +16,13 @@ type Options struct {
 	MaxMillicores int64
 	// MaxBytes of memory defaults to 1 TiB.
 	MaxBytes int64
-	// MaxDuration defaults to a week.
+	// MaxDuration refuses a longer request. Without it the cap is a week, and a longer
+	// durationSec, which is how resource-consumer's callers say "for ever", is cut to that.
 	MaxDuration time.Duration
-	// MaxRequests defaults to 256.
+	// MaxRequests is for CPU and memory, which take a process each. It defaults to 256.
 	MaxRequests int
+	// MaxBumps is for metrics, and defaults to 100,000.
+	MaxBumps int
 	// AllowOOM accepts requests past the memory of the cgroup or the machine.
 	AllowOOM bool
 	// Token, if set, is required of every caller but a scraper of /metrics.
@@ -34,16 +37,18 @@ type Agent struct {
 	opts       Options
 	executable string
 	cgroup     cgroup
+	// cutLong is set when no MaxDuration was given.
+	cutLong bool
 	// resteer asks for a round of steering before the next tick.
 	resteer chan struct{}
 
-	mu       sync.Mutex
-	closed   bool
+	mu     sync.Mutex
+	closed bool
+	// requests are those for CPU and memory.
 	requests []*request
+	bumps    bumps
 	// workers holds each process until it is reaped, which is after its request has gone.
 	workers map[*worker]bool
-	// gauges remembers names, so that a finished bump reads 0 and does not vanish.
-	gauges []string
 	meter
 }
 
@@ -53,7 +58,7 @@ func New(opts Options) (*Agent, error) {
 	if IsWorker() { // otherwise each worker could start workers
 		return nil, errors.New("this process is a worker: call agent.Work if agent.IsWorker")
 	}
-	if opts.MaxMillicores < 0 || opts.MaxBytes < 0 || opts.MaxDuration < 0 || opts.MaxRequests < 0 {
+	if opts.MaxMillicores < 0 || opts.MaxBytes < 0 || opts.MaxDuration < 0 || opts.MaxRequests < 0 || opts.MaxBumps < 0 {
 		return nil, errors.New("a cap cannot be negative")
 	}
 	if opts.MaxMillicores > 1<<30 || opts.MaxBytes > 1<<50 {
@@ -64,12 +69,22 @@ func New(opts Options) (*Agent, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // only a label in replies
-	opts.MaxMillicores, opts.MaxBytes = cmp.Or(opts.MaxMillicores, 256_000), cmp.Or(opts.MaxBytes, 1<<40)
-	opts.MaxDuration, opts.MaxRequests = cmp.Or(opts.MaxDuration, 7*24*time.Hour), cmp.Or(opts.MaxRequests, 256)
-	opts.Name, opts.Logger = cmp.Or(opts.Name, host), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	cutLong := opts.MaxDuration == 0
+	opts.MaxMillicores = cmp.Or(opts.MaxMillicores, 256_000)
+	opts.MaxBytes = cmp.Or(opts.MaxBytes, 1<<40)
+	opts.MaxDuration = cmp.Or(opts.MaxDuration, 7*24*time.Hour)
+	opts.MaxRequests = cmp.Or(opts.MaxRequests, 256)
+	opts.MaxBumps = cmp.Or(opts.MaxBumps, 100_000)
+	opts.Name = cmp.Or(opts.Name, host)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	return &Agent{
-		opts: opts, executable: executable, cgroup: findCgroup(os.DirFS("/"), os.Getpid()),
-		resteer: make(chan struct{}, 1), workers: map[*worker]bool{},
+		opts:       opts,
+		executable: executable,
+		cgroup:     findCgroup(os.DirFS("/"), os.Getpid()),
+		cutLong:    cutLong,
+		resteer:    make(chan struct{}, 1),
+		bumps:      newBumps(opts.MaxRequests),
+		workers:    map[*worker]bool{},
 	}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -156,6 +157,59 @@ func TestBumpedMetricsAddUpAndReturnToZero(t *testing.T) {
 	post(t, a, "/BumpMetric metric=b&delta=1&durationSec=600")
 	post(t, a, "/BumpMetric metric=c&delta=1&durationSec=600")
 	assert.NotContains(t, page(), "my_qps", "names are bounded")
+}
+
+func TestBumpsHaveALimitOfTheirOwn(t *testing.T) {
+	a := start(t, Options{MaxBumps: 3000}, nil)
+	for range 3000 {
+		post(t, a, "/BumpMetric metric=QPS&delta=10&durationSec=600")
+	}
+	_, page := call(a, "GET /metrics")
+	assert.Contains(t, page, "\nQPS 30000\n")
+	assert.Equal(t, 3000, a.status().Bumps)
+	assert.Len(t, a.status().Requests, maxListedBumps)
+	code, _ := call(a, "POST /BumpMetric metric=QPS&delta=10&durationSec=600")
+	assert.Equal(t, http.StatusTooManyRequests, code)
+
+	post(t, a, "/ConsumeCPU cpu=1m&duration=1m")
+	post(t, a, "/Update metric=other&duration=1ms&id="+a.status().Requests[1].ID)
+	eventually(t, func() bool { return a.status().Bumps == 2999 })
+	_, page = call(a, "GET /metrics")
+	assert.Contains(t, page, "\nQPS 29990\n")
+	assert.Contains(t, page, "\nother 0\n")
+}
+
+func TestItAcceptsResourceConsumersDurationsAndNames(t *testing.T) {
+	a := start(t, Options{}, nil)
+	assert.Zero(t, post(t, a, "/BumpMetric metric=a&delta=1&durationSec=-5").RemainingSec)
+	assert.InDelta(t, 7*24*3600, post(t, a, "/ConsumeCPU millicores=1&durationSec=999999999").RemainingSec, 60)
+	code, _ := call(start(t, Options{MaxDuration: time.Hour}, nil), "POST /ConsumeCPU millicores=1&durationSec=3601")
+	assert.Equal(t, http.StatusBadRequest, code, "a cap that was asked for refuses")
+
+	for metric, gauge := range map[string]string{
+		"http.requests/s": "http_requests_s", "5xx": "_5xx", `x{a="b"} 1 #`: "x_a__b___1__", "größe": "gr__e",
+		"kubemoor.consumer.measured_cores": "bumped_kubemoor_consumer_measured_cores",
+	} {
+		post(t, a, "/BumpMetric delta=2&durationSec=600&metric="+url.QueryEscape(metric))
+		_, page := call(a, "GET /metrics")
+		assert.Contains(t, page, "\n"+gauge+" 2\n")
+	}
+}
+
+func TestHold(t *testing.T) {
+	a := start(t, Options{}, nil)
+	require.NoError(t, a.Hold(t.Context(), Load{Millicores: 5, Duration: time.Millisecond}))
+	require.ErrorContains(t, a.Hold(t.Context(), Load{Millicores: 5, Bytes: 1 << 50, Duration: time.Hour}), "past the cap")
+	assert.Empty(t, a.status().Requests)
+
+	ended := make(chan error)
+	go func() { ended <- a.Hold(t.Context(), Load{Millicores: 5, Bytes: 8 << 20, Duration: time.Hour}) }()
+	eventually(t, func() bool { return a.status().amounts == amounts{5, 8} })
+	process, err := os.FindProcess(a.status().Requests[0].PID)
+	require.NoError(t, err)
+	require.NoError(t, process.Kill())
+	require.ErrorContains(t, <-ended, "died")
+	assert.Empty(t, a.status().Requests)
 }
 
 func TestGuards(t *testing.T) {

@@ -54,7 +54,8 @@ func (a *Agent) answer(r *http.Request) ([]byte, error) {
 	}
 	var id string
 	v := values{form: form, optional: path != "/Update"}
-	if v.name("id", idPattern, &id); path == "/Stop" {
+	v.name("id", idPattern, &id)
+	if path == "/Stop" {
 		v.only("id")
 	}
 	if v.err != nil {
@@ -82,7 +83,8 @@ func (a *Agent) consume(id string, of kind, form url.Values) ([]byte, error) {
 		}
 		next = *old
 	}
-	if err := (&values{form: form, optional: of == ""}).read(&next, a.opts); err != nil {
+	v := values{form: form, optional: of == "", cutLong: a.cutLong}
+	if err := v.read(&next, a.opts); err != nil {
 		return nil, err
 	}
 	r, err := a.put(next)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/rand"
 	"net/http"
 	"slices"
@@ -37,6 +38,8 @@ type request struct {
 	delta    float64
 	deadline time.Time
 
+	// serial orders the bumps.
+	serial uint64
 	timer  *time.Timer
 	worker *worker
 	// died says why the worker ended early.
@@ -47,7 +50,7 @@ func (a *Agent) find(id string) *request {
 	if i := slices.IndexFunc(a.requests, func(r *request) bool { return r.id == id }); i >= 0 {
 		return a.requests[i]
 	}
-	return nil
+	return a.bumps.byID[id]
 }
 
 func (a *Agent) total(of kind) (sum int64) {
@@ -71,26 +74,31 @@ func (a *Agent) put(next request) (*request, error) {
 	if err := a.admit(next, r); err != nil {
 		return nil, err
 	}
+	next.died = ""
 	if r != nil {
-		next.worker, next.timer = r.worker, r.timer
+		next.worker, next.timer, next.serial = r.worker, r.timer, r.serial
 	}
-	if next.died = ""; next.worker == nil && next.kind != kindMetric {
-		var err error
-		if next.worker, err = a.startWorker(next.kind); err != nil {
+	if next.worker == nil && next.kind != kindMetric {
+		worker, err := a.startWorker(next.kind)
+		if err != nil {
 			return nil, httpbody.Errorf(http.StatusServiceUnavailable, "starting a worker: %v", err)
 		}
+		next.worker = worker
 	}
-	if r == nil {
-		if r = new(request); next.id == "" {
-			next.id = strings.ToLower(rand.Text()[:12])
-		}
-		a.requests = append(a.requests, r)
+	isNew := r == nil
+	if isNew {
+		r = new(request)
+		next.id = cmp.Or(next.id, strings.ToLower(rand.Text()[:12]))
 		next.timer = time.AfterFunc(time.Hour, func() { a.expire(r) })
 	}
+	next.timer.Reset(time.Until(next.deadline))
+	if next.kind == kindMetric {
+		a.bumps.put(r, next)
+		return r, nil
+	}
 	*r = next
-	r.timer.Reset(time.Until(r.deadline))
-	if r.kind == kindMetric {
-		a.rememberGauge(r.metric)
+	if isNew {
+		a.requests = append(a.requests, r)
 	}
 	a.steer(false)
 	return r, nil
@@ -98,6 +106,12 @@ func (a *Agent) put(next request) (*request, error) {
 
 // admit checks the caps as they would stand with next in the place of old.
 func (a *Agent) admit(next request, old *request) error {
+	if next.kind == kindMetric {
+		if old == nil && len(a.bumps.byID) >= a.opts.MaxBumps {
+			return httpbody.Errorf(http.StatusTooManyRequests, "%d bumps are running, which is the cap", a.opts.MaxBumps)
+		}
+		return nil
+	}
 	totals, count := map[kind]int64{}, map[kind]int{}
 	for _, r := range append(slices.Clone(a.requests), &next) {
 		if r != old && r.died == "" {
@@ -107,14 +121,14 @@ func (a *Agent) admit(next request, old *request) error {
 	}
 	workers := count[kindCPU] + count[kindMemory]
 	switch {
-	case workers+count[kindMetric] > a.opts.MaxRequests:
+	case workers > a.opts.MaxRequests:
 		return httpbody.Errorf(http.StatusTooManyRequests, "%d requests are running, which is the cap", a.opts.MaxRequests)
 	case totals[kindCPU] > a.opts.MaxMillicores:
 		return httpbody.Errorf(http.StatusBadRequest, "cpu would total %d millicores, past the cap of %d", totals[kindCPU], a.opts.MaxMillicores)
 	case totals[kindMemory] > a.opts.MaxBytes:
 		return httpbody.Errorf(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxBytes))
 	}
-	grows := next.kind != kindMetric && (old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount)
+	grows := old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount
 	if !grows || a.opts.AllowOOM {
 		return nil
 	}
@@ -133,9 +147,10 @@ func (a *Agent) expire(r *request) {
 	if r.died != "" {
 		end = end.Add(keepDead)
 	}
-	if !slices.Contains(a.requests, r) {
-		return
-	} else if left := time.Until(end); left > 0 {
+	if a.find(r.id) != r {
+		return // it was stopped meanwhile
+	}
+	if left := time.Until(end); left > 0 {
 		r.timer.Reset(left)
 		return
 	}
@@ -144,6 +159,10 @@ func (a *Agent) expire(r *request) {
 
 func (a *Agent) remove(r *request) {
 	r.timer.Stop()
+	if r.kind == kindMetric {
+		a.bumps.remove(r)
+		return
+	}
 	a.requests = slices.DeleteFunc(a.requests, func(other *request) bool { return other == r })
 	if r.worker != nil {
 		r.worker.kill()
@@ -154,12 +173,17 @@ func (a *Agent) remove(r *request) {
 func (a *Agent) stop(id string) (stopped int, err error) {
 	var ending []*worker
 	a.mu.Lock()
-	for _, r := range slices.Clone(a.requests) {
-		if id == "" || r.id == id {
-			a.remove(r)
-			if stopped++; r.worker != nil {
-				ending = append(ending, r.worker)
-			}
+	var chosen []*request
+	if id == "" {
+		chosen = slices.Concat(a.requests, a.bumps.inOrder())
+	} else if r := a.find(id); r != nil {
+		chosen = []*request{r}
+	}
+	for _, r := range chosen {
+		a.remove(r)
+		stopped++
+		if r.worker != nil {
+			ending = append(ending, r.worker)
 		}
 	}
 	a.mu.Unlock()
@@ -186,7 +210,8 @@ func (a *Agent) reap(w *worker, how string, cpu time.Duration) {
 		if r.worker != w {
 			continue
 		}
-		if r.worker = nil; time.Now().After(r.deadline) {
+		r.worker = nil
+		if time.Now().After(r.deadline) {
 			a.remove(r)
 			continue
 		}

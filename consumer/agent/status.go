@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"runtime"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"time"
 )
+
+// maxListedBumps keeps the status small.
+const maxListedBumps = 1000
 
 type amounts struct {
 	Millicores float64 `json:"millicores"`
@@ -20,6 +24,7 @@ type status struct {
 	Measured  amounts         `json:"measured"`
 	Limits    amounts         `json:"limits"`
 	Throttled bool            `json:"throttled"`
+	Bumps     int             `json:"bumps"`
 	Requests  []requestStatus `json:"requests"`
 }
 
@@ -69,35 +74,14 @@ func (a *Agent) status() status {
 		Measured:  amounts{thousandths(millicores), mebibytes(a.memory)},
 		Limits:    amounts{float64(cpuLimit), mebibytes(memoryLimit)},
 		Throttled: throttled || a.total(kindCPU) > cpuLimit,
+		Bumps:     len(a.bumps.byID),
 		Requests:  []requestStatus{},
 	}
-	for _, r := range a.requests {
+	bumps := a.bumps.inOrder()
+	for _, r := range slices.Concat(a.requests, bumps[:min(len(bumps), maxListedBumps)]) {
 		s.Requests = append(s.Requests, a.describe(r))
 	}
 	return s
-}
-
-const ownPrefix = "kubemoor_consumer_"
-
-// gaugeName is what Prometheus can read of a metric's name.
-func gaugeName(metric string) string {
-	name := strings.ReplaceAll(metric, "-", "_")
-	if strings.HasPrefix(name, ownPrefix) {
-		return "bumped_" + name
-	}
-	return name
-}
-
-func (a *Agent) rememberGauge(metric string) {
-	if name := gaugeName(metric); !slices.Contains(a.gauges, name) {
-		a.gauges = append(a.gauges, name)
-	}
-	if len(a.gauges) > a.opts.MaxRequests {
-		unused := slices.IndexFunc(a.gauges, func(name string) bool {
-			return !slices.ContainsFunc(a.requests, func(r *request) bool { return gaugeName(r.metric) == name })
-		})
-		a.gauges = slices.Delete(a.gauges, unused, unused+1)
-	}
 }
 
 // serveMetrics writes the text format by hand: every worker would pay for the start-up of a client library.
@@ -111,15 +95,12 @@ func (a *Agent) serveMetrics(w http.ResponseWriter) {
 	gauge(ownPrefix+"measured_cores", "CPU in use.", s.Measured.Millicores/1000)
 	gauge(ownPrefix+"requested_bytes", "Memory asked for.", s.Megabytes*mebibyte)
 	gauge(ownPrefix+"measured_bytes", "Memory in use.", s.Measured.Megabytes*mebibyte)
-	sums := map[string]float64{}
-	for _, r := range s.Requests {
-		sums[gaugeName(r.Metric)] += r.Delta
-	}
 	a.mu.Lock()
-	for _, name := range a.gauges {
+	sums := a.bumps.sums()
+	a.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		gauge(name, "Set through /BumpMetric.", sums[name])
 	}
-	a.mu.Unlock()
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = w.Write([]byte(page.String()))
 }

@@ -29,5 +29,7 @@ func processMemory() (anonymous, mapped int64) {
 	return (resident - shared) * page, shared * page
 }
 
-// preferAsOOMVictim lets the agent survive, and report the worker's death.
+// preferAsOOMVictim makes the kernel choose a worker before the agent, where it kills
+// one process: on cgroup v1, and outside Kubernetes. On cgroup v2 the kubelet has
+// it kill the whole container, the agent too, unless singleProcessOOMKill is set.
 func preferAsOOMVictim() { _ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) }

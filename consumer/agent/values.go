@@ -18,7 +18,7 @@ import (
 
 var (
 	idPattern     = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
-	metricPattern = regexp.MustCompile(`^[A-Za-z_:][A-Za-z0-9_:-]*$`)
+	metricPattern = regexp.MustCompile(`^[^\p{Cc}]+$`) // no control characters
 )
 
 const maxName = 200
@@ -28,7 +28,9 @@ type values struct {
 	form url.Values
 	// optional is set for a change, in which a missing value stays as it was.
 	optional bool
-	err      error
+	// cutLong cuts a durationSec to the cap, and does not refuse it.
+	cutLong bool
+	err     error
 }
 
 func (v *values) fail(format string, args ...any) {
@@ -55,7 +57,8 @@ func (v *values) one(names ...string) (name, text string) {
 
 func (v *values) name(key string, pattern *regexp.Regexp, into *string) {
 	if name, text := v.one(key); name != "" {
-		if *into = text; !pattern.MatchString(text) || len(text) > maxName {
+		*into = text
+		if !pattern.MatchString(text) || len(text) > maxName {
 			v.fail("%s=%.40q must match %s, in at most %d characters", key, text, pattern, maxName)
 		}
 	}
@@ -95,10 +98,23 @@ func (v *values) amount(plain string, unit int64, spelled string, scale resource
 	}
 }
 
+// seconds reads a duration as resource-consumer does: a negative one is over at once.
+func (v *values) seconds(name, text string, limit time.Duration) time.Duration {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err == nil && n < 0 {
+		return 0
+	}
+	const longest = math.MaxInt64 / int64(time.Second) // past this, resource-consumer overflows
+	if v.cutLong && err == nil && n <= longest {
+		return min(time.Duration(n)*time.Second, limit)
+	}
+	return time.Duration(v.whole(name, text, int64(limit/time.Second))) * time.Second
+}
+
 func (v *values) deadline(limit time.Duration, into *time.Time) {
 	switch name, text := v.one("durationSec", "duration"); name {
 	case "durationSec":
-		*into = time.Now().Add(time.Duration(v.whole(name, text, int64(limit/time.Second))) * time.Second)
+		*into = time.Now().Add(v.seconds(name, text, limit))
 	case "duration":
 		switch d, err := time.ParseDuration(text); {
 		case err != nil:
@@ -117,7 +133,8 @@ func (v *values) deadline(limit time.Duration, into *time.Time) {
 func (v *values) delta(into *float64) {
 	if name, text := v.one("delta"); name != "" {
 		var err error
-		if *into, err = strconv.ParseFloat(text, 64); err != nil || math.IsNaN(*into) || math.Abs(*into) > 1e300 {
+		*into, err = strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(*into) || math.Abs(*into) > 1e300 {
 			v.fail("delta=%.40q is not a number within ±1e300", text)
 		}
 	}
@@ -147,7 +164,8 @@ func (v *values) read(r *request, caps Options) error {
 		v.name("metric", metricPattern, &r.metric)
 		v.delta(&r.delta)
 	}
-	if v.deadline(caps.MaxDuration, &r.deadline); v.optional {
+	v.deadline(caps.MaxDuration, &r.deadline)
+	if v.optional {
 		v.only(append(names, "id", "duration", "durationSec")...)
 	}
 	return v.err

@@ -8,8 +8,9 @@ import (
 	context "context"
 	reflect "reflect"
 
-	consumer "github.com/kubemoor/kubemoor/consumer"
 	gomock "go.uber.org/mock/gomock"
+
+	consumer "github.com/kubemoor/kubemoor/consumer"
 )
 
 // MockCluster is a mock of Cluster interface.

@@ -3,6 +3,7 @@ package consumertest
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -53,26 +54,40 @@ func (c *Cluster) call(ctx context.Context, at consumer.Endpoint, do func(*pod) 
 		return err
 	}
 	c.mu.Lock()
-	pods, turn := slices.DeleteFunc(c.allPods(), func(p *pod) bool { return p.Name != at.Name }), 0
-	if at.Service {
-		w := c.workload(at.Name)
-		w.turn++
-		pods, turn = slices.Clone(w.pods), w.turn
-	}
-	pods = slices.DeleteFunc(pods, func(p *pod) bool { return !p.ready() })
-	if len(pods) > 0 && pods[turn%len(pods)].unreachable {
+	chosen := c.choose(at)
+	if chosen != nil && chosen.unreachable {
 		c.mu.Unlock()
 		<-ctx.Done()
 		return fmt.Errorf("calling %s: %w", at.Name, ctx.Err())
 	}
 	defer c.mu.Unlock()
-	if len(pods) == 0 {
+	if chosen == nil {
 		return fmt.Errorf("nothing answers at %s", at.Name)
 	}
-	return do(pods[turn%len(pods)])
+	return do(chosen)
 }
 
-// Consume implements [consumer.Agents]. A Service chooses its pods in turn.
+// choose finds the ready pod that answers at an endpoint, or nil.
+func (c *Cluster) choose(at consumer.Endpoint) *pod {
+	if !at.Service {
+		for _, p := range c.allPods() {
+			if p.Name == at.Name && p.ready() {
+				return p
+			}
+		}
+		return nil
+	}
+	ready := slices.DeleteFunc(slices.Clone(c.workload(at.Name).pods), func(p *pod) bool { return !p.ready() })
+	if len(ready) == 0 {
+		return nil
+	}
+	if c.random == nil {
+		c.random = rand.New(rand.NewPCG(c.Seed, 0))
+	}
+	return ready[c.random.IntN(len(ready))]
+}
+
+// Consume implements [consumer.Agents]. A Service chooses a pod at random, as kube-proxy does.
 func (c *Cluster) Consume(ctx context.Context, at consumer.Endpoint, r consumer.Request) (name string, err error) {
 	err = c.call(ctx, at, func(p *pod) error {
 		if r.Amount < 0 || r.Duration < 0 || r.Resource != v1.ResourceCPU && r.Resource != v1.ResourceMemory {

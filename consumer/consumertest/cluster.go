@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -46,18 +47,19 @@ type Cluster struct {
 	fault.Injector
 	// StartDelay is how long a placed pod takes to become ready. Set it before use.
 	StartDelay time.Duration
+	// Seed fixes the Services' random choices. Set it before use.
+	Seed uint64
 
 	mu        sync.Mutex
 	nodes     []consumer.Node
 	workloads []*workload
 	serial    int
+	random    *rand.Rand
 }
 
 type workload struct {
 	spec consumer.Spec
 	pods []*pod
-	// turn is the pod that the Service chooses next.
-	turn int
 }
 
 type pod struct {

@@ -2,9 +2,11 @@ package scenario
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubemoor/kubemoor/consumer"
 	"github.com/kubemoor/kubemoor/consumer/kube"
@@ -14,6 +16,10 @@ import (
 // VerticalPodAutoscaler raises its pods' limits.
 func Vertical(ctx context.Context, t Target) (err error) {
 	const limit = 200
+	client := t.Clientset.CoreV1().RESTClient()
+	if concrete, ok := client.(*rest.RESTClient); ok && concrete == nil {
+		return errors.New("a fake clientset cannot create a VerticalPodAutoscaler")
+	}
 	// The Vertical Pod Autoscaler leaves a single replica alone.
 	w, err := t.Consumer.Create(ctx, consumer.Spec{Name: newName("vertical"), Kind: consumer.Deployment, Replicas: 2, Resources: v1.ResourceRequirements{
 		Requests: consumer.Amount{Millicores: 50}.ResourceList(), Limits: consumer.Amount{Millicores: limit}.ResourceList(),
@@ -22,7 +28,7 @@ func Vertical(ctx context.Context, t Target) (err error) {
 		return err
 	}
 	defer cleanUp(ctx, &err, w.Close)
-	client, path := t.Clientset.CoreV1().RESTClient(), "/apis/autoscaling.k8s.io/v1/namespaces/"+t.Namespace+"/verticalpodautoscalers"
+	path := "/apis/autoscaling.k8s.io/v1/namespaces/" + t.Namespace + "/verticalpodautoscalers"
 	body := fmt.Appendf(nil, `{"apiVersion":"autoscaling.k8s.io/v1","kind":"VerticalPodAutoscaler","metadata":{"name":%[1]q,"labels":{%[2]q:%[1]q}},
 		"spec":{"targetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":%[1]q},"updatePolicy":{"updateMode":"Recreate"}}}`, w.Name(), kube.Label)
 	if err := client.Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error(); err != nil {

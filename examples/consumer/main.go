@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubemoor/kubemoor/internal/cli"
 	"github.com/kubemoor/kubemoor/internal/quantity"
 	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/textfile"
 )
 
 type options struct {
@@ -41,6 +43,7 @@ Examples:
   curl 127.0.0.1:8080/GetCurrentStatus
   curl -d 'id=ID&cpu=500m' 127.0.0.1:8080/Update
   curl -X POST 127.0.0.1:8080/Stop`,
+	SingleDash: true, // as resource-consumer takes them
 	Setup: func(flags *pflag.FlagSet) cli.Run {
 		o := &options{flags: flags}
 		flags.Uint16Var(&o.port, "port", 8080, "the port to serve on, on every address")
@@ -48,8 +51,9 @@ Examples:
 		flags.StringVar(&o.tokenFile, "token-file", "", "require the bearer token in this file (default: $CONSUMER_TOKEN, or none)")
 		flags.StringVar(&o.maxCPU, "max-cpu", "256", "the most CPU of all requests together")
 		flags.StringVar(&o.maxMemory, "max-memory", "1Ti", "the most memory of all requests together")
-		flags.DurationVar(&o.agent.MaxDuration, "max-duration", 7*24*time.Hour, "the longest request")
-		flags.IntVar(&o.agent.MaxRequests, "max-requests", 256, "the most requests at once")
+		flags.DurationVar(&o.agent.MaxDuration, "max-duration", 7*24*time.Hour, "the longest request; unless this is given, a longer durationSec is cut to it")
+		flags.IntVar(&o.agent.MaxRequests, "max-requests", 256, "the most CPU and memory requests at once")
+		flags.IntVar(&o.agent.MaxBumps, "max-bumps", 100_000, "the most metric bumps at once")
 		flags.BoolVar(&o.agent.AllowOOM, "allow-oom", false, "accept requests past the memory limit")
 		return o.run
 	},
@@ -63,12 +67,15 @@ func main() {
 	// What the agent needs itself is the least load that it can make.
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(1)
-	for i, arg := range os.Args {
-		if arg == "-port" || strings.HasPrefix(arg, "-port=") { // resource-consumer's spelling
-			os.Args[i] = "-" + arg
-		}
+	// resource-consumer's image has two more programs. In ours they are links to this one.
+	switch filepath.Base(os.Args[0]) {
+	case consumeCPU.Name:
+		consumeCPU.Main()
+	case stress.Name:
+		stress.Main()
+	default:
+		command.Main()
 	}
-	command.Main()
 }
 
 func (o *options) complete() error {
@@ -89,16 +96,20 @@ func (o *options) complete() error {
 		return fmt.Errorf("--max-cpu is at most 1M, and --max-memory 1Pi")
 	}
 	o.agent.MaxMillicores, o.agent.MaxBytes = cpu.MilliValue(), memory.Value()
-	if min(o.agent.MaxMillicores, o.agent.MaxBytes, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests)) <= 0 {
-		return fmt.Errorf("--max-cpu, --max-memory, --max-duration and --max-requests must be above 0")
+	if min(o.agent.MaxMillicores, o.agent.MaxBytes, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests), int64(o.agent.MaxBumps)) <= 0 {
+		return fmt.Errorf("--max-cpu, --max-memory, --max-duration, --max-requests and --max-bumps must be above 0")
+	}
+	if !o.flags.Changed("max-duration") {
+		o.agent.MaxDuration = 0 // the agent's own default
 	}
 	o.agent.Name, o.agent.Token = os.Getenv("POD_NAME"), strings.TrimSpace(os.Getenv("CONSUMER_TOKEN"))
 	if o.tokenFile != "" {
-		data, err := os.ReadFile(o.tokenFile)
+		data, err := textfile.ReadFile(o.tokenFile, 64<<10)
 		if err != nil {
 			return fmt.Errorf("--token-file: %w", err)
 		}
-		if o.agent.Token = strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF")); o.agent.Token == "" {
+		o.agent.Token = strings.TrimSpace(string(data))
+		if o.agent.Token == "" {
 			return fmt.Errorf("--token-file: %s is empty", o.tokenFile)
 		}
 	}

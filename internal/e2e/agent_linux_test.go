@@ -5,6 +5,8 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,6 +72,28 @@ func TestTheAgentsProcesses(t *testing.T) {
 			tc.Poll(t, func() bool { return !proctree.Alive(worker) })
 		})
 	}
+	t.Run("it is consume-cpu and stress too, with the arguments of metrics-server's tests", func(t *testing.T) {
+		link := func(name string) string {
+			path := filepath.Join(t.TempDir(), name)
+			require.NoError(t, os.Symlink(tc.ReleaseBinary(t, "consumer"), path))
+			return path
+		}
+		memory := tc.Run(t, link("stress"), "-m", "1", "--vm-bytes", "50M", "--vm-hang", "0", "-t", "600")
+		waitForMemory(t, memory.PID(), 50, 1)
+		assert.Zero(t, memory.Stop())
+
+		cpu := tc.Run(t, link("consume-cpu"), "--duration-sec=600", "--millicores=50")
+		tc.Eventually(t, func(c *assert.CollectT) { assert.InDelta(c, 50, proctree.Millicores(cpu.PID(), 2*time.Second), 10) })
+		assert.Zero(t, cpu.Stop())
+		assert.Zero(t, tc.Exec(t, "", link("consume-cpu"), "-millicores", "50", "-duration-sec=1").Status, "an init container must end")
+	})
+	t.Run("300 bumps, as Kubernetes' autoscaling tests send them", func(t *testing.T) {
+		a := startAgent(t)
+		for range 300 {
+			a.post(t, "/BumpMetric?metric=QPS&delta=10&durationSec=600")
+		}
+		assert.InDelta(t, 3000, metric(t, a.url, "QPS"), 0)
+	})
 	t.Run("it links no client-go", func(t *testing.T) {
 		assert.NotContains(t, tc.Output(t, "", "go", "list", "-C", tc.Root(), "-deps", "./examples/consumer"), "client-go")
 	})

@@ -106,6 +106,7 @@ func TestNannyInPlaceOfAddonResizer(t *testing.T) {
 
 	t.Run("the chart's poll period limits shrinking, although it may watch", func(t *testing.T) {
 		n.setNodes(t, 101)
+		n.setTemplate(t, nannytest.Resources("", ""))
 		p, _ := start(t, n.KubeconfigFor(t, system, "v1-8-24-in-the-chart"), "",
 			"--deployment=metrics-server --container=metrics-server --cpu=0 --extra-cpu=1 --poll-period=300000")
 		for _, nodes := range []int{101, 100, 101} {

@@ -230,6 +230,7 @@ func TestNanny(t *testing.T) {
 	})
 	run("nannies of two workloads both act, with the default Lease", func(t *testing.T) {
 		const flags = "--leader-election-enable --leader-election-retry-period=200ms "
+		n.Kubectl(t, "", "delete", "lease", "addon-resizer", "-n", system, "--ignore-not-found")
 		n.Kubectl(t, "", "create", "deployment", "second", "-n", system, "--image=registry.example/second:1")
 		first, _ := n.start(t, binary, flags+"--cpu=3 --deployment=second --container=second --kubeconfig="+n.Kubeconfig)
 		first.WaitForLog(t, "msg=resized")

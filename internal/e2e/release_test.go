@@ -94,6 +94,11 @@ func TestImages(t *testing.T) {
 			assert.Nil(t, binary.Section(".interp"), "%s must be static", program)
 			assert.Contains(t, string(files["etc/ssl/certs/ca-certificates.crt"]), "BEGIN CERTIFICATE")
 			assert.Equal(t, program == "nanny", string(files["pod_nanny"]) == "nanny")
+			if program == "consumer" { // what metrics-server's tests run
+				assert.Equal(t, "../consumer", string(files["consume-cpu/consume-cpu"]))
+				assert.Equal(t, "../../consumer", string(files["usr/bin/stress"]))
+				assert.Contains(t, config.Config.Env, "PATH=/:/usr/bin")
+			}
 			if architecture == runtime.GOARCH && runtime.GOOS == "linux" {
 				path := filepath.Join(t.TempDir(), program)
 				require.NoError(t, os.WriteFile(path, files[program], 0o700))
@@ -138,8 +143,8 @@ func TestManifests(t *testing.T) {
 		assert.Contains(t, tc.Output(t, "", "openssl", "verify", "-CAfile", keys+"/ca.crt", "-verify_hostname", "kubemoor-expander.kubemoor-expander.svc.cluster.local", keys+"/tls.crt"), "OK")
 		c.Kubectl(t, `---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: cluster-autoscaler}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
-  spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: c, image: x, command: [x], volumeMounts: [{name: v, mountPath: /v}]}]}}}}`, "create", "-n", system, "-f", "-")
-		assert.Contains(t, c.Kubectl(t, "", "patch", "deployment", "cluster-autoscaler", "-n", system, "--type=json", "-o=json",
+  spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: cluster-autoscaler, image: x, command: [x], volumeMounts: [{name: v, mountPath: /v}]}]}}}}`, "create", "-n", system, "-f", "-")
+		assert.Contains(t, c.Kubectl(t, "", "patch", "deployment", "cluster-autoscaler", "-n", system, "--type=strategic", "-o=json",
 			"--patch-file="+filepath.Join(dir, "autoscaler-patch.yaml")), "--grpc-expander-cert")
 	})
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -14,6 +15,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
+
+// aliases are the commands that manifests for addon-resizer and resource-consumer run.
+var aliases = map[string][]string{
+	"nanny":    {"pod_nanny"},
+	"consumer": {"consume-cpu/consume-cpu", "usr/bin/stress"},
+}
 
 func newIndex(dir, program string, authorities []byte) (v1.ImageIndex, error) {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
@@ -27,7 +34,7 @@ func newIndex(dir, program string, authorities []byte) (v1.ImageIndex, error) {
 			return nil, err
 		}
 		config := &v1.ConfigFile{OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
-			User: "65532:65532", Entrypoint: []string{"/" + program}, Env: []string{"PATH=/"},
+			User: "65532:65532", Entrypoint: []string{"/" + program}, Env: []string{"PATH=/:/usr/bin"},
 			Labels: map[string]string{"org.opencontainers.image.source": "https://github.com/kubemoor/kubemoor", "org.opencontainers.image.licenses": "Apache-2.0"},
 		}}
 		image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
@@ -58,8 +65,14 @@ func newLayer(program string, binary, authorities []byte) (v1.Layer, error) {
 	}
 	add(tar.Header{Name: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644}, authorities)
 	add(tar.Header{Name: program, Mode: 0o755}, binary)
-	if program == "nanny" { // the command in addon-resizer's manifests
-		add(tar.Header{Name: "pod_nanny", Typeflag: tar.TypeSymlink, Linkname: program, Mode: 0o777}, nil)
+	for _, alias := range aliases[program] {
+		for i, c := range alias {
+			if c == '/' {
+				add(tar.Header{Name: alias[:i+1], Typeflag: tar.TypeDir, Mode: 0o755}, nil)
+			}
+		}
+		toRoot := strings.Repeat("../", strings.Count(alias, "/"))
+		add(tar.Header{Name: alias, Typeflag: tar.TypeSymlink, Linkname: toRoot + program, Mode: 0o777}, nil)
 	}
 	if err := errors.Join(append(errs, w.Close())...); err != nil {
 		return nil, err
