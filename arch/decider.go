@@ -132,7 +132,7 @@ func (d *Decider) WithRetryFor(limit time.Duration) *Decider {
 //
 // An image that cannot be resolved is no error: it follows the [UnknownPolicy].
 // The error wraps [ErrPending] when patience or ctx ran out first, or while a
-// registry is worth asking again. The Decision then counts those images as unknown,
+// registry is worth asking again. If it was ctx, it wraps ctx's error too. The Decision then counts those images as unknown,
 // for callers that cannot ask again.
 func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 	if pod == nil {
@@ -140,6 +140,9 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 	}
 	decision := d.combine(d.lookUpAll(ctx, imageUses(pod)))
 	for _, image := range decision.Images {
+		if errors.Is(image.Err, ErrPending) && ctx.Err() != nil {
+			return decision, fmt.Errorf("image %.300q: %w: %w", image.Name, ErrPending, ctx.Err())
+		}
 		if errors.Is(image.Err, ErrPending) {
 			return decision, fmt.Errorf("image %.300q: %w; retry shortly", image.Name, ErrPending)
 		}

@@ -7,7 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/confidential"
+	"github.com/kubemoor/kubemoor/arch/internal/confidential"
 )
 
 // Decision says where a pod can run, and why.

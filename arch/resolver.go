@@ -28,7 +28,7 @@ func (f ResolverFunc) Resolve(ctx context.Context, req Request) (Resolution, err
 type Request struct {
 	// Image is the reference as a pod spells it.
 	Image string
-	// Namespace and PullSecrets name the pod's pull secrets. Package credentials
+	// Namespace and PullSecrets name the pod's pull secrets. Package logins
 	// turns them into Credentials.
 	Namespace   string
 	PullSecrets []string

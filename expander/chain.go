@@ -103,22 +103,17 @@ func distinct(options []Option) []Option {
 	return kept
 }
 
-// Chain gives each expander what the one before it left. An expander that is not a
-// [Step] is a preference, unless it has a method Hard() bool that says otherwise.
+// Chain gives each expander what the one before it left. An expander is a
+// preference, unless [IsHard] says otherwise.
 // Put hard rules first: one that comes after a preference can refuse the only
 // option that the preference left.
 func Chain(expanders ...Expander) Step {
 	chain, steps := Step{Name: "chain"}, make([]Step, len(expanders))
 	for i, e := range expanders {
-		step, ok := e.(Step)
-		if pointer, isPointer := e.(*Step); isPointer && pointer != nil {
-			step = *pointer
-		} else if !ok {
-			rule, isRule := e.(interface{ Hard() bool })
-			step = Step{Expander: e, Hard: isRule && rule.Hard()}
-		}
+		step := stepOf(e)
 		step.Name = cmp.Or(step.Name, fmt.Sprintf("step %d", i+1))
-		steps[i], chain.Hard = step, chain.Hard || step.Hard
+		steps[i] = step
+		chain.Hard = chain.Hard || step.Hard
 	}
 	chain.Expander = Func(func(ctx context.Context, options []Option) (Result, error) {
 		all := Result{Best: options}

@@ -11,11 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/expandertest"
-	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/internal/testing/property"
 )
 
 func groups(ids ...string) (options []expander.Option) {
@@ -130,22 +129,23 @@ func TestEveryStrategyKeepsTheContract(t *testing.T) {
 }
 
 func TestTheResultIsAlwaysASubset(t *testing.T) {
-	property.Check(t, func(t *rapid.T) {
-		options := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) expander.Option {
-			o := expandertest.Option(rapid.SampledFrom([]string{"a", "b", "c", "d", ""}).Draw(t, "id"), rapid.IntRange(-1, 3).Draw(t, "count"),
-				expandertest.Pods(rapid.IntRange(0, 3).Draw(t, "pods"), "1", "1Gi")...)
-			if rapid.Bool().Draw(t, "no template") {
+	property.Check(t, func(t *property.T) {
+		options := make([]expander.Option, t.Between(1, 6))
+		for i := range options {
+			o := expandertest.Option(property.OneOf(t, "a", "b", "c", "d", ""), t.Between(-1, 3),
+				expandertest.Pods(t.Between(0, 3), "1", "1Gi")...)
+			if t.Bool() {
 				o.Node = nil
 			}
-			return o
-		}), 1, 6).Draw(t, "options")
-		pool, hard := append(preferences(), answer("x", "a"), answer()), rapid.Bool().Draw(t, "hard")
+			options[i] = o
+		}
+		pool, hard := append(preferences(), answer("x", "a"), answer()), t.Bool()
 		if hard {
 			pool = append(pool, not("a"), not("b"))
 		}
 		var steps []expander.Expander
-		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(pool)-1), 0, 5).Draw(t, "steps") {
-			steps = append(steps, pool[i])
+		for _, step := range property.SomeOf(t, 0, 5, pool...) {
+			steps = append(steps, step)
 		}
 		result, err := expander.Chain(steps...).BestOptions(context.Background(), options)
 		require.NoError(t, err)

@@ -10,4 +10,4 @@
 // for a chain; expandertest and expandermock have those for tests.
 package expander
 
-//go:generate go tool -modfile=../.ci/tools.mod mockgen -write_command_comment=false -typed -package expandermock -destination expandermock/mocks.go . Expander,PriceSource
+//go:generate go tool -modfile=../.ci/tools.mod mockgen -write_command_comment=false -typed -package expandermock -destination expandermock/mocks.go . Expander,PriceSource,Rule

@@ -18,7 +18,8 @@ type Expander interface {
 	BestOptions(ctx context.Context, options []Option) (Result, error)
 }
 
-// Func makes a plain function an [Expander]. In a [Chain] it is a preference.
+// Func makes a plain function an [Expander]. In a [Chain] it is a preference,
+// even if it calls a hard rule; use [Wrap] for that.
 type Func func(ctx context.Context, options []Option) (Result, error)
 
 // BestOptions calls f.

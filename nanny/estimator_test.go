@@ -10,9 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"pgregory.net/rapid"
 
-	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/internal/testing/property"
 	"github.com/kubemoor/kubemoor/nanny"
 	"github.com/kubemoor/kubemoor/nanny/nannytest"
 )
@@ -80,16 +79,16 @@ func TestEstimatorContract(t *testing.T) {
 	}
 }
 
-func drawResource(t *rapid.T, name v1.ResourceName) nanny.Resource {
-	amount := rapid.SampledFrom([]string{"0", "1n", "0.3m", "0.5m", "7m", "1", "4.5Mi", "3G"})
-	return grows(name, amount.Draw(t, "base"), amount.Draw(t, "extra"))
+func drawResource(t *property.T, name v1.ResourceName) nanny.Resource {
+	amounts := []string{"0", "1n", "0.3m", "0.5m", "7m", "1", "4.5Mi", "3G"}
+	return grows(name, property.OneOf(t, amounts...), property.OneOf(t, amounts...))
 }
 
 func TestExponentialStaysWithinItsBounds(t *testing.T) {
-	property.Check(t, func(t *rapid.T) {
-		r := drawResource(t, rapid.SampledFrom([]v1.ResourceName{"cpu", "memory"}).Draw(t, "name"))
-		e := nanny.ExponentialEstimator{Resources: []nanny.Resource{r}, ScaleFactor: rapid.Float64Range(1.001, 50).Draw(t, "factor"), MinClusterSize: rapid.Uint64Range(0, 200).Draw(t, "minimum")}
-		nodes := rapid.Uint64Max(math.MaxUint64-1).Draw(t, "nodes")
+	property.Check(t, func(t *property.T) {
+		r := drawResource(t, property.OneOf(t, []v1.ResourceName{"cpu", "memory"}...))
+		e := nanny.ExponentialEstimator{Resources: []nanny.Resource{r}, ScaleFactor: 1 + 0.001*math.Pow(49_000, t.Float64()), MinClusterSize: uint64(t.Between(0, 200))}
+		nodes := t.Uint64N(math.MaxUint64) >> t.IntN(64) // every order of magnitude
 		at := func(e nanny.ResourceEstimator, nodes uint64) *big.Rat {
 			got, err := e.ScaleWithNodes(nodes)
 			require.NoError(t, err)

@@ -100,6 +100,9 @@ func (l *Loop) Start(ctx context.Context) error {
 	return nil
 }
 
+// NeedLeaderElection is true, for controller-runtime's manager: one replica resizes.
+func (*Loop) NeedLeaderElection() bool { return true }
+
 // pacedStep is a step that shrinks nothing within a period of the last shrink. So a
 // cluster that moves back and forth across a step of the estimate causes few rollouts.
 func (l *Loop) pacedStep(ctx context.Context) (Decision, error) {

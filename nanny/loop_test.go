@@ -11,9 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/mock/gomock"
 	v1 "k8s.io/api/core/v1"
-	"pgregory.net/rapid"
 
-	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/internal/testing/property"
 	"github.com/kubemoor/kubemoor/nanny"
 	"github.com/kubemoor/kubemoor/nanny/nannymock"
 	"github.com/kubemoor/kubemoor/nanny/nannytest"
@@ -87,18 +86,18 @@ func TestStepAtAHundredNodes(t *testing.T) {
 }
 
 func TestOneStepIsEnoughToSettle(t *testing.T) {
-	property.Check(t, func(t *rapid.T) {
-		start := rapid.SampledFrom([][2]string{{"", ""}, {"cpu=0", "cpu=0"}, {"cpu=3m", "cpu=7m memory=1Gi"}, {"cpu=50 memory=1", ""}, {"memory=1Ti", "memory=2Ti"}}).Draw(t, "start")
-		fake := cluster(rapid.Uint64Max(6000).Draw(t, "nodes"), start[0], start[1])
+	property.Check(t, func(t *property.T) {
+		start := property.OneOf(t, [][2]string{{"", ""}, {"cpu=0", "cpu=0"}, {"cpu=3m", "cpu=7m memory=1Gi"}, {"cpu=50 memory=1", ""}, {"memory=1Ti", "memory=2Ti"}}...)
+		fake := cluster(uint64(t.Between(0, 6000)), start[0], start[1])
 		opts := nanny.Options{
-			Threshold: rapid.IntRange(0, 100).Draw(t, "threshold"), AcceptanceOffset: rapid.IntRange(0, 100).Draw(t, "acceptance"),
-			Limits: nanny.LimitPolicy(rapid.IntRange(0, 2).Draw(t, "limits")),
-			Min:    res(rapid.SampledFrom([]string{"", "cpu=1.5m memory=10Mi"}).Draw(t, "min"), "").Requests,
-			Max:    res(rapid.SampledFrom([]string{"", "cpu=2 memory=1Gi"}).Draw(t, "max"), "").Requests,
+			Threshold: t.Between(0, 100), AcceptanceOffset: t.Between(0, 100),
+			Limits: nanny.LimitPolicy(t.Between(0, 2)),
+			Min:    res(property.OneOf(t, "", "cpu=1.5m memory=10Mi"), "").Requests,
+			Max:    res(property.OneOf(t, "", "cpu=2 memory=1Gi"), "").Requests,
 		}
-		opts.RecommendationOffset = rapid.IntRange(0, opts.AcceptanceOffset).Draw(t, "recommendation")
+		opts.RecommendationOffset = t.Between(0, opts.AcceptanceOffset)
 		resources := []nanny.Resource{drawResource(t, "cpu"), drawResource(t, "memory")}
-		loop := newLoop(t, fake, rapid.SampledFrom([]nanny.ResourceEstimator{linear(resources...), nanny.ExponentialEstimator{Resources: resources, ScaleFactor: 1.5}}).Draw(t, "estimator"), opts)
+		loop := newLoop(t, fake, property.OneOf(t, []nanny.ResourceEstimator{linear(resources...), nanny.ExponentialEstimator{Resources: resources, ScaleFactor: 1.5}}...), opts)
 		step(t, loop)
 		assert.Empty(t, step(t, loop).Changes)
 	})

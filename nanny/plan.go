@@ -21,6 +21,8 @@ type plan struct {
 	wait time.Duration
 }
 
+// plan moves every managed resource once any is too far off, since the pods will
+// roll anyway. One whose direction must wait stays as it is.
 func (t target) plan(current *v1.ResourceRequirements, w waits) plan {
 	names := managed(t.recommended.low)
 	// A resource that is near enough moves the same way as the first one that is not.

@@ -9,7 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/resources"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 )
 
 // Decision is what one step found and did.
@@ -155,6 +155,6 @@ func (l *Loop) changed(change Change) {
 		l.lastShrink = time.Now()
 	}
 	if l.settled != nil {
-		resources.Merge(l.settled, &change.To)
+		podspec.MergeResources(l.settled, &change.To)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubemoor/kubemoor/internal/resources"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 )
 
 // band is the estimates for the two ends of a range of cluster sizes.
@@ -55,7 +55,7 @@ func (t target) heldAt(settled *v1.ResourceRequirements, w waits) target {
 	}
 	allowed := settled.DeepCopy()
 	if due := t.plan(settled, w).set; due != nil {
-		resources.Merge(allowed, due)
+		podspec.MergeResources(allowed, due)
 	}
 	aim := new(v1.ResourceRequirements)
 	for _, name := range managed(t.recommended.low) {

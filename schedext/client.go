@@ -17,7 +17,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 )
 
 // ClientOptions mirror an entry of "extenders" in a KubeSchedulerConfiguration.

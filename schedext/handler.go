@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 // DefaultMaxBodyBytes is about five times what 5,000 whole nodes take.

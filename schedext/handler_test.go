@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/testnodes"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/schedexttest"
 )
@@ -42,7 +42,7 @@ func send(handler http.Handler, method, path string, body io.Reader) *httptest.R
 }
 
 func TestAllVerbsInBothModes(t *testing.T) {
-	nodes, pod := testnodes.Mixed(3), testnodes.Pod("web", "app")
+	nodes, pod := samples.MixedNodes(3), samples.Pod("web", "app")
 	verdicts := []schedext.Verdict{{}, {Reason: `too "full"`}, {Reason: "wrong kind", Unresolvable: true}}
 	for name, c := range map[string]struct {
 		names  bool
@@ -77,7 +77,7 @@ func TestAllVerbsInBothModes(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, []int64{0, 7, 0}, scores)
 
-			victim := testnodes.Pod("victim", "app")
+			victim := samples.Pod("victim", "app")
 			victim.UID = "uid"
 			candidates := []schedext.Candidate{
 				{Node: nodes[1], Victims: []schedext.Victim{{UID: "uid", Pod: victim}}, PDBViolations: 2}, {Node: nodes[2]},
@@ -186,7 +186,7 @@ func TestTheFakeMeetsTheContracts(t *testing.T) {
 	schedexttest.TestBinder(t, schedexttest.BinderHarness{
 		Binder: &cluster,
 		AddPod: func(name string) (*v1.Pod, error) {
-			pod := testnodes.Pod(name, "app")
+			pod := samples.Pod(name, "app")
 			pod.UID = "uid"
 			cluster.AddPod(pod)
 			return pod, nil

@@ -7,7 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 )
 
 // Limits on a request, far above what a cluster of 5,000 nodes sends. They bound

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 )
 
 // repeatsAKey finds what no encoder writes, and what encoding/json merges in ways of its own.

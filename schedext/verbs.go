@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 )
 
 // unseen is a passing refusal: the scheduler heard of the node before the lister did.

@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/httpbody"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 const (
@@ -125,6 +125,9 @@ func (w *Webhook) Start(ctx context.Context) error {
 	}
 	return w.controller.start(ctx)
 }
+
+// NeedLeaderElection is false, for controller-runtime's manager: every replica serves reviews, and is not ready until it has started.
+func (*Webhook) NeedLeaderElection() bool { return false }
 
 // Ready returns an error while there is a cluster but Start is not yet following it.
 func (w *Webhook) Ready() error {

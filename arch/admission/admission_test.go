@@ -26,8 +26,8 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/arch/archtest"
-	"github.com/kubemoor/kubemoor/internal/bench"
-	"github.com/kubemoor/kubemoor/internal/testnodes"
+	"github.com/kubemoor/kubemoor/internal/testing/bench"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 )
 
 func newWebhook(t testing.TB, opts admission.Options) (*admission.Webhook, *archtest.Resolver) {
@@ -212,7 +212,7 @@ func TestAGateIsLifted(t *testing.T) {
 
 // BenchmarkAdmission compares a warm review with decoding it and allowing it.
 func BenchmarkAdmission(b *testing.B) {
-	pod, err := json.Marshal(testnodes.Pod("web", "multi", "arm"))
+	pod, err := json.Marshal(samples.Pod("web", "multi", "arm"))
 	require.NoError(b, err)
 	body := reviewOf("CREATE", "shop", string(pod))
 	webhook, _ := newWebhook(b, admission.Options{})

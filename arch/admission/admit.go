@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 // verdict is what to do with a new pod.

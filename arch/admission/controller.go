@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/watch"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 )
 
 const (
@@ -30,8 +30,8 @@ const (
 type controller struct {
 	*Webhook
 	polling    *arch.Decider
-	pods       *watch.Informer[*v1.Pod]
-	namespaces *watch.Informer[*v1.Namespace]
+	pods       *apiserver.Informer[*v1.Pod]
+	namespaces *apiserver.Informer[*v1.Namespace]
 	started    atomic.Bool
 	// These two are made by start, since they have goroutines.
 	queue    workqueue.TypedRateLimitingInterface[string]
@@ -50,7 +50,7 @@ type sighting struct {
 func newController(w *Webhook) *controller {
 	c := &controller{Webhook: w, polling: w.decider.WithPatience(min(w.opts.Patience, pollPatience)), waiting: map[string]sighting{}}
 	core := w.opts.Clientset.CoreV1()
-	c.pods = watch.New(core.Pods(""), &v1.Pod{}, watch.Source[*v1.Pod]{
+	c.pods = apiserver.NewInformer(core.Pods(""), &v1.Pod{}, apiserver.Source[*v1.Pod]{
 		Clientset: w.opts.Clientset, FieldSelector: unbound,
 		Trim: func(pod *v1.Pod) *v1.Pod {
 			pod.ManagedFields, pod.Status = nil, v1.PodStatus{}
@@ -58,7 +58,7 @@ func newController(w *Webhook) *controller {
 		},
 		OnChange: c.observe,
 	})
-	c.namespaces = watch.New(core.Namespaces(), &v1.Namespace{}, watch.Source[*v1.Namespace]{
+	c.namespaces = apiserver.NewInformer(core.Namespaces(), &v1.Namespace{}, apiserver.Source[*v1.Namespace]{
 		Clientset: w.opts.Clientset, LabelSelector: IgnoreLabel + "=true",
 	})
 	return c

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 var annotationPath = "/metadata/annotations/" + strings.ReplaceAll(DecisionAnnotation, "/", "~1")
@@ -36,14 +36,7 @@ func (e *edit) apply(d arch.Decision, stored bool) record {
 }
 
 func wantOf(d arch.Decision) affinity.Want {
-	want := affinity.Want{Restricted: d.Restricted, Tolerated: d.Tolerated}
-	for _, p := range d.Platforms {
-		want.Platforms = append(want.Platforms, p)
-	}
-	for _, p := range d.Preferred {
-		want.Preferred = append(want.Preferred, affinity.Preference{Architecture: p.Architecture, Weight: int32(p.Score * 10)})
-	}
-	return want
+	return affinity.WantOf(d.Restricted, d.Platforms, d.Preferred, d.Tolerated)
 }
 
 // annotate leaves the annotation out if it would make the API server refuse the pod.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 var patchOptions = metav1.PatchOptions{FieldManager: "kubemoor"}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/kubemoor/kubemoor/internal/events"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 )
 
 const (
@@ -37,7 +37,7 @@ func noticeOf(pod *v1.Pod, w warning) notice {
 func (n notice) send(ctx context.Context, client kubernetes.Interface) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	return events.Record(ctx, client, events.Event{
+	return apiserver.RecordEvent(ctx, client, apiserver.Event{
 		About: n.pod, From: "kubemoor-webhook", Type: v1.EventTypeWarning, Reason: n.Reason, Message: n.Message, Once: true,
 	})
 }

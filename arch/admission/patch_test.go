@@ -8,12 +8,11 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"pgregory.net/rapid"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/archtest"
-	"github.com/kubemoor/kubemoor/internal/affinity"
-	"github.com/kubemoor/kubemoor/internal/property"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
+	"github.com/kubemoor/kubemoor/internal/testing/property"
 )
 
 var (
@@ -21,7 +20,7 @@ var (
 	labelValues            = map[string][]string{
 		v1.LabelOSStable: systems, v1.LabelArchStable: architectures, "beta.kubernetes.io/arch": architectures, "zone": {"a", "b"},
 	}
-	labelKeys = rapid.SampledFrom([]string{v1.LabelOSStable, v1.LabelArchStable, "beta.kubernetes.io/arch", "zone"})
+	labelKeys = []string{v1.LabelOSStable, v1.LabelArchStable, "beta.kubernetes.io/arch", "zone"}
 )
 
 // everyNode has each platform in each zone, with and without the beta label, and one without labels.
@@ -39,22 +38,22 @@ func everyNode() (nodes []*v1.Node, platforms []arch.Platform) {
 	return append(nodes, &v1.Node{}), platforms
 }
 
-func drawPod(t *rapid.T) *v1.Pod {
+func drawPod(t *property.T) *v1.Pod {
 	pod := archtest.Pod("p", "app")
 	pod.Spec.NodeSelector = map[string]string{}
-	for _, key := range rapid.SliceOfN(labelKeys, 0, 1).Draw(t, "selector") {
-		pod.Spec.NodeSelector[key] = rapid.SampledFrom(labelValues[key]).Draw(t, "value")
+	for _, key := range property.SomeOf(t, 0, 1, labelKeys...) {
+		pod.Spec.NodeSelector[key] = property.OneOf(t, labelValues[key]...)
 	}
-	terms := make([]v1.NodeSelectorTerm, rapid.IntRange(0, 3).Draw(t, "terms"))
+	terms := make([]v1.NodeSelectorTerm, t.Between(0, 3))
 	for i := range terms {
-		for _, key := range rapid.SliceOfN(labelKeys, 0, 3).Draw(t, "keys") {
-			e := v1.NodeSelectorRequirement{Key: key, Operator: rapid.SampledFrom([]v1.NodeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}).Draw(t, "op")}
+		for _, key := range property.SomeOf(t, 0, 3, labelKeys...) {
+			e := v1.NodeSelectorRequirement{Key: key, Operator: property.OneOf(t, []v1.NodeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}...)}
 			if e.Operator == "In" || e.Operator == "NotIn" {
-				e.Values = rapid.SliceOfN(rapid.SampledFrom(labelValues[key]), 1, 3).Draw(t, "values")
+				e.Values = property.SomeOf(t, 1, 3, labelValues[key]...)
 			}
 			terms[i].MatchExpressions = append(terms[i].MatchExpressions, e)
 		}
-		if rapid.IntRange(0, 4).Draw(t, "field") == 4 {
+		if t.Between(0, 4) == 4 {
 			terms[i].MatchFields = affinity.Expressions{{Key: "metadata.name", Operator: "NotIn", Values: []string{"a"}}}
 		}
 	}
@@ -89,11 +88,11 @@ func isProduct(platforms []arch.Platform) bool {
 
 func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 	nodes, all := everyNode()
-	property.Check(t, func(t *rapid.T) {
-		pod, stored := drawPod(t), rapid.Bool().Draw(t, "stored")
+	property.Check(t, func(t *property.T) {
+		pod, stored := drawPod(t), t.Bool()
 		for range 2 { // the second round is a call after a sidecar was injected
 			d := arch.Decision{
-				Restricted: true, Platforms: arch.SortPlatforms(rapid.SliceOfN(rapid.SampledFrom(all), 0, 8).Draw(t, "platforms")),
+				Restricted: true, Platforms: arch.SortPlatforms(property.SomeOf(t, 0, 8, all...)),
 				Preferred: []arch.Preference{{Architecture: "arm64", Score: 10}},
 			}
 			e := newEdit(pod)
@@ -101,6 +100,12 @@ func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 			changed := applied(t, pod, e.Patch)
 			require.Equal(t, e.Spec.Affinity, changed.Spec.Affinity, "the patch and the edited spec agree")
 			require.True(t, newEdit(changed).Add(wantOf(d), stored).Empty(), "it is idempotent")
+
+			if !stored {
+				direct := pod.Spec
+				d.Apply(&direct)
+				require.Equal(t, changed.Spec.Affinity, direct.Affinity, "Decision.Apply does what the webhook does")
+			}
 
 			undo := editAfresh(changed)
 			require.Equal(t, pod.Spec.Affinity, undo.Spec.Affinity, "taking back leaves what was there before")

@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/arch/archtest"
-	"github.com/kubemoor/kubemoor/internal/affinity"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubemoor/kubemoor/internal/affinity"
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/arch/registry"
 	"github.com/kubemoor/kubemoor/arch/registry/registrytest"
-	"github.com/kubemoor/kubemoor/internal/bench"
-	"github.com/kubemoor/kubemoor/internal/testnodes"
+	"github.com/kubemoor/kubemoor/internal/testing/bench"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/schedexttest"
 )
@@ -49,13 +49,13 @@ func baseline(w http.ResponseWriter, r *http.Request) {
 func BenchmarkFilter(b *testing.B) {
 	var images archtest.Resolver
 	images.Set("shop/api:2", "linux/arm64")
-	pod := testnodes.Pod("api", "shop/api:2")
+	pod := samples.Pod("api", "shop/api:2")
 	for _, mode := range []string{"whole", "names"} {
 		for _, count := range []int{100, 500, 5000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d", mode, count), func(b *testing.B) {
 				var cluster schedexttest.Cluster
 				list, names := v1.NodeList{}, []string{}
-				for _, node := range testnodes.Mixed(count) {
+				for _, node := range samples.MixedNodes(count) {
 					list.Items, names = append(list.Items, *node), append(names, node.Name)
 					cluster.SetNodes(&v1.Node{ObjectMeta: node.ObjectMeta})
 				}

@@ -8,9 +8,8 @@ import (
 	context "context"
 	reflect "reflect"
 
-	gomock "go.uber.org/mock/gomock"
-
 	arch "github.com/kubemoor/kubemoor/arch"
+	gomock "go.uber.org/mock/gomock"
 )
 
 // MockRegistryResolver is a mock of RegistryResolver interface.

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/fault"
-	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
+	"github.com/kubemoor/kubemoor/internal/testing/fault"
 )
 
 // Resolver is a registry in memory. Its zero value is empty and ready, and it is

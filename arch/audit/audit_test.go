@@ -19,7 +19,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch/audit"
 	"github.com/kubemoor/kubemoor/arch/registry"
 	"github.com/kubemoor/kubemoor/arch/registry/registrytest"
-	"github.com/kubemoor/kubemoor/internal/textfile/textfiletest"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 )
 
 const shopTable = `KIND                 NAMESPACE  NAME          CPU  PLATFORMS                LINUX/ARM64  BLOCKED BY
@@ -48,7 +48,7 @@ func TestReport(t *testing.T) {
 	images.Set("shop/sidecar", "linux/amd64")
 	text, err := os.ReadFile("testdata/shop.yaml")
 	require.NoError(t, err)
-	for name, saved := range textfiletest.Saved(string(text)) {
+	for name, saved := range samples.Saved(string(text)) {
 		workloads, err := audit.Read("shop.yaml", strings.NewReader(saved))
 		require.NoError(t, err, name)
 		report, err := audit.Check(t.Context(), &images, workloads, audit.Options{})

@@ -12,8 +12,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/affinity"
-	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 // Options configure [Check].

@@ -9,9 +9,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/imageref"
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
-	"github.com/kubemoor/kubemoor/internal/manifest"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
 )
 
 const maxInferDepth = 64

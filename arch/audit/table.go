@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/table"
+	"github.com/kubemoor/kubemoor/internal/cmd/table"
 )
 
 // WriteTable prints the workloads, then the blocking images by the CPU that each

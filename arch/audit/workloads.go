@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/kubemoor/kubemoor/internal/manifest"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
 )
 
 // Workload is something that runs images.

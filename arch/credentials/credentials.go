@@ -1,88 +1,66 @@
-// Package credentials finds registry logins as the kubelet does: in pull secrets,
-// in a Docker config file with its helpers, and from credential provider plug-ins.
+// Package credentials connects package [logins] to a cluster through client-go, and has
+// that package's names too. To build a whole resolver, see package images.
 //
-// A pod's own logins go in front of the cache, which then keeps answers apart by
-// login. Those that all pods share go behind it:
-//
-//	docker, _ := credentials.DockerConfig("/etc/docker/config.json")
-//	cache, _ := arch.NewCache(credentials.Use(registryClient, docker), arch.CacheOptions{})
-//	resolver := credentials.NewSecrets(clientset, credentials.SecretsOptions{}).ForPods(cache)
+//	resolver, _ := images.New(images.Options{Secrets: credentials.NewCluster(clientset)})
 package credentials
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/confidential"
+	"github.com/kubemoor/kubemoor/arch/logins"
 )
 
-const (
-	// maxCredentials bounds the logins that are tried for one image, from each layer.
-	maxCredentials = 16
-	// maxLoginBytes bounds one login. A cloud's key or token takes about 3 KiB.
-	maxLoginBytes = 16 << 10
-	// maxConfigBytes is the size of the largest Secret, and serves for files and plug-in output too.
-	maxConfigBytes = 1 << 20
+// Cluster is a [logins.SecretGetter] and a [logins.ServiceAccountGetter].
+type Cluster struct{ core corev1.CoreV1Interface }
+
+// NewCluster returns a Cluster. It needs get on Secrets and, for pod templates, on ServiceAccounts.
+func NewCluster(client kubernetes.Interface) *Cluster { return &Cluster{client.CoreV1()} }
+
+// GetSecret implements [logins.SecretGetter].
+func (c *Cluster) GetSecret(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+	return c.core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+// GetServiceAccount implements [logins.ServiceAccountGetter].
+func (c *Cluster) GetServiceAccount(ctx context.Context, namespace, name string) (*v1.ServiceAccount, error) {
+	return c.core.ServiceAccounts(namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+// DefaultSecretTTL is [logins.DefaultSecretTTL].
+const DefaultSecretTTL = logins.DefaultSecretTTL
+
+type (
+	// Source is [logins.Source].
+	Source = logins.Source
+	// Secrets is [logins.Secrets].
+	Secrets = logins.Secrets
+	// SecretsOptions is [logins.SecretsOptions].
+	SecretsOptions = logins.SecretsOptions
 )
 
-// Source gives the logins that match an image, the most specific first. It may
-// return some beside an error. No error holds a secret.
-type Source func(ctx context.Context, image string) ([]arch.Credential, error)
+// NewSecrets is [logins.NewSecrets] for a clientset.
+func NewSecrets(client kubernetes.Interface, opts SecretsOptions) *Secrets {
+	get := func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		return NewCluster(client).GetSecret(ctx, namespace, name)
+	}
+	return logins.NewSecrets(logins.SecretGetterFunc(get), opts)
+}
 
-// Use returns a resolver that adds the sources' logins to each request. A source
-// that fails is passed over, and is named only if the registry then refuses.
+// Use is [logins.Use].
 func Use(next arch.RegistryResolver, sources ...Source) arch.RegistryResolver {
-	return arch.ResolverFunc(func(ctx context.Context, req arch.Request) (arch.Resolution, error) {
-		var found []arch.Credential
-		var trouble error
-		for _, source := range sources {
-			credentials, err := source(ctx, req.Image)
-			found = append(found, credentials...)
-			trouble = cmp.Or(trouble, err)
-		}
-		res, err := resolveWith(ctx, next, req, found)
-		if trouble != nil && refused(err) {
-			// The registry has not judged the right login, so an earlier answer still holds.
-			return res, untried(err, trouble)
-		}
-		return res, err
-	})
+	return logins.Use(next, sources...)
 }
 
-// untried turns a registry's refusal into a temporary error, since a login could not be read.
-func untried(refusal, trouble error) error {
-	err := fmt.Errorf("%w: %s; %s", arch.ErrUnavailable, trouble.Error(), refusal.Error())
-	return confidential.Hide(err, fmt.Sprintf("%v: a login could not be read; %s", arch.ErrUnavailable, confidential.Public(refusal)))
-}
+// DockerConfig is [logins.DockerConfig].
+func DockerConfig(path string) (Source, error) { return logins.DockerConfig(path) }
 
-// refused counts "not found" too, which many registries say of a private image.
-func refused(err error) bool {
-	return errors.Is(err, arch.ErrDenied) || errors.Is(err, arch.ErrNotFound)
-}
-
-// resolveWith adds the logins to the request. If there are too many, and those that
-// fit do not get in, the error says so.
-func resolveWith(ctx context.Context, next arch.RegistryResolver, req arch.Request, logins []arch.Credential) (arch.Resolution, error) {
-	req.Credentials = slices.Clip(req.Credentials)
-	most := len(req.Credentials) + maxCredentials
-	tooMany := false
-	for _, c := range logins {
-		if slices.Contains(req.Credentials, c) {
-			continue
-		}
-		if len(req.Credentials) == most {
-			tooMany = true
-			break
-		}
-		req.Credentials = append(req.Credentials, c)
-	}
-	res, err := next.Resolve(ctx, req)
-	if tooMany && refused(err) {
-		return res, fmt.Errorf("%w; more logins match the image than the limit of %d, and the rest were not tried", err, maxCredentials)
-	}
-	return res, err
+// Providers is [logins.Providers].
+func Providers(configPath, binDir string) ([]Source, error) {
+	return logins.Providers(configPath, binDir)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/watch"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 )
 
 // Options configure a [Prefetcher].
@@ -38,13 +38,16 @@ func (p *Prefetcher) Start(ctx context.Context) error {
 	if p.opts.SchedulerName != "" {
 		selector += ",spec.schedulerName=" + p.opts.SchedulerName
 	}
-	return watch.New(p.client.CoreV1().Pods(""), &v1.Pod{}, watch.Source[*v1.Pod]{
+	return apiserver.NewInformer(p.client.CoreV1().Pods(""), &v1.Pod{}, apiserver.Source[*v1.Pod]{
 		Clientset:     p.client,
 		FieldSelector: selector,
 		Trim:          imagesOnly,
 		OnChange:      func(pod *v1.Pod) { p.decider.Prefetch(ctx, pod) },
 	}).Start(ctx)
 }
+
+// NeedLeaderElection is false, for controller-runtime's manager: each replica has a cache of its own.
+func (*Prefetcher) NeedLeaderElection() bool { return false }
 
 func imagesOnly(pod *v1.Pod) *v1.Pod {
 	trim := func(containers []v1.Container) (trimmed []v1.Container) {

@@ -12,7 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
 )
 
 // Limits on what one image can make the client read.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/confidential"
-	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/arch/internal/confidential"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
 )
 
 // Mirror says that the images under From are also under To. Each is a host, and

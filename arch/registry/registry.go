@@ -27,7 +27,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/imageref"
+	"github.com/kubemoor/kubemoor/arch/internal/imageref"
 )
 
 // maxSessions bounds the tokens and back-offs that are remembered.

@@ -111,3 +111,6 @@ func (a *Agent) Start(ctx context.Context) error {
 		}
 	}
 }
+
+// NeedLeaderElection is false, for controller-runtime's manager: every replica makes its own load.
+func (*Agent) NeedLeaderElection() bool { return false }

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 const maxBody = 16 << 10

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 type kind string

@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
-	"github.com/kubemoor/kubemoor/internal/quantity"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 var (

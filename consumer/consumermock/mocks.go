@@ -8,9 +8,8 @@ import (
 	context "context"
 	reflect "reflect"
 
-	gomock "go.uber.org/mock/gomock"
-
 	consumer "github.com/kubemoor/kubemoor/consumer"
+	gomock "go.uber.org/mock/gomock"
 )
 
 // MockCluster is a mock of Cluster interface.

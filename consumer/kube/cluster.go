@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/consumer"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 )
 
 // Label is on everything that is created. Its value is the workload's name.
@@ -149,7 +150,7 @@ func (c *Cluster) Pods(ctx context.Context, workload string) ([]consumer.Pod, er
 func readPod(pod *v1.Pod) consumer.Pod {
 	p := consumer.Pod{
 		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Address: address(pod.Status.PodIP), Waiting: pod.Status.Message,
-		Ending: pod.DeletionTimestamp != nil || pod.Status.Phase == v1.PodFailed || pod.Status.Phase == v1.PodSucceeded,
+		Ending: pod.DeletionTimestamp != nil || podspec.Ended(pod),
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == v1.PodReady {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/audit"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/imageflags"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 )
 
 var command = cli.Command{
@@ -88,11 +88,11 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 			return err
 		}
 	}
-	resolver, done, err := o.images.Resolver(cluster, nil, nil) // the report has the failures
+	resolver, err := o.images.Resolver(cluster, nil, nil) // the report has the failures
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer resolver.Close()
 
 	workloads, unreadable := o.read(ctx, env, cluster)
 	if isTerminal(env.Stderr) {

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubemoor/kubemoor/consumer/agent"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/quantity"
-	"github.com/kubemoor/kubemoor/internal/serve"
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
 )
 
 type options struct {

@@ -17,8 +17,8 @@ import (
 	"github.com/kubemoor/kubemoor/expander/policy"
 	"github.com/kubemoor/kubemoor/expander/prices"
 	"github.com/kubemoor/kubemoor/expander/record"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/table"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/table"
 )
 
 var checkCommand = cli.Command{

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubemoor/kubemoor/expander/policy"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/imageflags"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/metrics"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
 )
 
 var command = cli.Command{
@@ -53,7 +53,7 @@ func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
 }
 
 // load returns a policy; the caller must call done. The registry may be nil.
-func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *metrics.Registry) (p *policy.Policy, done func(), err error) {
+func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *scrape.Page) (p *policy.Policy, done func(), err error) {
 	if f.path == "" {
 		return nil, nil, cli.BadInputf("--config is required")
 	}
@@ -64,18 +64,21 @@ func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *metrics.R
 	if cluster == nil && registry != nil {
 		env.Log.Info("no cluster: pods' pull secrets are off")
 	}
-	if f.opts.Resolver, done, err = f.images.Resolver(cluster, env.Log, registry); err != nil {
+	resolver, err := f.images.Resolver(cluster, env.Log, registry)
+	if err != nil {
 		return nil, nil, err
 	}
-	if f.opts.Logger = env.Log; f.seed != 0 {
+	f.opts.Resolver = resolver
+	f.opts.Logger = env.Log
+	if f.seed != 0 {
 		f.opts.Rand = rand.NewPCG(f.seed, 0)
 	}
 	if p, err = policy.Load(ctx, f.path, f.opts); err != nil {
-		done()
+		resolver.Close()
 		return nil, nil, cli.BadInput(err)
 	}
 	for _, warning := range slices.Concat(p.Warnings(), p.Advice()) {
 		env.Log.Warn("check the policy", "warning", warning)
 	}
-	return p, done, nil
+	return p, resolver.Close, nil
 }

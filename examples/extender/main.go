@@ -13,13 +13,14 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/archext"
 	"github.com/kubemoor/kubemoor/arch/prefetch"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/imageflags"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/metrics"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/kube"
+	"github.com/kubemoor/kubemoor/schedext/schedextprom"
 )
 
 var command = cli.Command{
@@ -74,12 +75,12 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
-	registry := metrics.New()
-	resolver, done, err := o.images.Resolver(cluster, env.Log, registry)
+	registry := scrape.New()
+	resolver, err := o.images.Resolver(cluster, env.Log, registry)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer resolver.Close()
 	o.decider.Patience = o.patience
 	o.decider.RetryFor = cmp.Or(o.retryTimeout, o.images.Timeout())
 	decider, err := imageflags.NewDecider(resolver, *o.decider, env.Log)
@@ -87,11 +88,11 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 
-	observe := registry.Timer("extender_request_seconds", "Requests from the scheduler.", "route", "result")
-	opts := schedext.HandlerOptions{
-		Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Ignorable: true, Logger: env.Log,
-		OnRequest: func(s schedext.Served) { observe(s.Duration, s.Route, metrics.Result(s.Err)) },
+	requests, err := schedextprom.NewRequests(registry)
+	if err != nil {
+		return err
 	}
+	opts := schedext.HandlerOptions{Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Ignorable: true, Logger: env.Log, OnRequest: requests.OnRequest}
 	tasks, checks := o.follow(cluster, decider, &opts)
 	handler, err := schedext.NewHandler(archext.New(decider).Routes(), opts)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/kubemoor/kubemoor/consumer"
 	"github.com/kubemoor/kubemoor/consumer/kube"
 	"github.com/kubemoor/kubemoor/consumer/scenario"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 )
 
 var command = cli.Command{

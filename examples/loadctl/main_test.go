@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 )
 
 func TestBadFlagsReachNoCluster(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/kubemoor/kubemoor/consumer"
 	"github.com/kubemoor/kubemoor/consumer/scenario"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/quantity"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
 )
 
 // amountFlag is millicores or bytes.

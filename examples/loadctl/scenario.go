@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/consumer"
 	"github.com/kubemoor/kubemoor/consumer/scenario"
-	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 )
 
 var scenarioCommand = cli.Command{

@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 	"github.com/kubemoor/kubemoor/nanny"
 	"github.com/kubemoor/kubemoor/nanny/config"
 	"github.com/kubemoor/kubemoor/nanny/kube"

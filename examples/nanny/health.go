@@ -8,37 +8,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/metrics"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 	"github.com/kubemoor/kubemoor/nanny"
+	"github.com/kubemoor/kubemoor/nanny/nannyprom"
 )
 
 // health is what the probes and metrics tell of the loop.
 type health struct {
-	registry *metrics.Registry
-	steps    func(...string)
-	reloaded func(error)
+	registry *scrape.Page
+	metrics  *nannyprom.Metrics
 	patience time.Duration
 
 	mu       sync.Mutex
 	lastStep time.Time // zero while this replica is not the one that acts
 	failure  error
-	nodes    uint64
 }
 
-func newHealth(period time.Duration) *health {
-	registry := metrics.New()
-	h := &health{
-		registry: registry, patience: max(5*period, 3*time.Minute), reloaded: registry.Reloads("nanny_config"),
-		steps: registry.Counter("nanny_steps_total", "Steps of the loop.", "result"),
-	}
-	registry.Gauge("nanny_cluster_size", "The last count of nodes or containers.", func() float64 {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		return float64(h.nodes)
-	})
-	return h
+func newHealth(period time.Duration) (*health, error) {
+	registry := scrape.New()
+	metrics, err := nannyprom.New(registry)
+	return &health{registry: registry, metrics: metrics, patience: max(5*period, 3*time.Minute)}, err
 }
 
 func (h *health) act() (stop func()) {
@@ -58,18 +49,7 @@ func (h *health) stepped(d nanny.Decision, err error) {
 	if !h.lastStep.IsZero() {
 		h.lastStep = time.Now()
 	}
-	switch {
-	case err != nil:
-		h.steps("error")
-		return
-	case len(d.Changes) > 0:
-		h.steps("changed")
-	case d.Wait > 0:
-		h.steps("delayed")
-	default:
-		h.steps("unchanged")
-	}
-	h.nodes = d.Nodes
+	h.metrics.OnStep(d, err)
 }
 
 func (h *health) ready() error {

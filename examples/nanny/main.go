@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 	"github.com/kubemoor/kubemoor/nanny"
 	"github.com/kubemoor/kubemoor/nanny/config"
 	"github.com/kubemoor/kubemoor/nanny/kube"
@@ -66,14 +66,21 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
-	health, wake := newHealth(o.loop.Period), make(chan struct{}, 1)
+	health, err := newHealth(o.loop.Period)
+	if err != nil {
+		return err
+	}
+	wake := make(chan struct{}, 1)
 	poke := func() {
 		select {
 		case wake <- struct{}{}:
 		default:
 		}
 	}
-	estimator, err := o.loadEstimator(ctx, env, clientset, func(err error) { health.reloaded(err); poke() })
+	estimator, err := o.loadEstimator(ctx, env, clientset, func(err error) {
+		health.metrics.OnReload(err)
+		poke()
+	})
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 )
 
 func TestCommandLine(t *testing.T) {

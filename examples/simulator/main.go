@@ -15,9 +15,9 @@ import (
 	"github.com/kubemoor/kubemoor/arch/archext"
 	"github.com/kubemoor/kubemoor/arch/registry"
 	"github.com/kubemoor/kubemoor/arch/registry/registrytest"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/imageflags"
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/simulator"
 )
@@ -83,11 +83,11 @@ func (s *setup) with(ctx context.Context, env cli.Env, use func(*simulator.Simul
 	if err != nil {
 		return err
 	}
-	outside, done, err := s.images.Resolver(nil, env.Log, nil)
+	outside, err := s.images.Resolver(nil, env.Log, nil)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer outside.Close()
 	sample := registrytest.Start(registrytest.Options{})
 	defer sample.Close()
 	inside, err := sampleResolver(ctx, sample)

@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/metrics"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
+	"github.com/kubemoor/kubemoor/schedext/schedextprom"
 	"github.com/kubemoor/kubemoor/schedext/simulator"
 )
 
@@ -57,9 +58,14 @@ func (r *recording) run(ctx context.Context, env cli.Env) error {
 	} else if cluster == nil {
 		env.Log.Warn("no cluster: pods are not annotated, and the page shows neither nodes nor winners; see --kubeconfig")
 	}
-	m := metrics.New()
-	annotated, dropped := m.Counter("recorder_annotations_total", "Writes to pods.", "result"), m.Counter("recorder_dropped_total", "Calls passed on, but not recorded.")
-	r.opts.Logger, r.opts.OnAnnotate, r.opts.OnDrop = env.Log, func(err error) { annotated(metrics.Result(err)) }, func() { dropped() }
+	m := scrape.New()
+	counts, err := schedextprom.NewRecorder(m)
+	if err != nil {
+		return err
+	}
+	r.opts.Logger = env.Log
+	r.opts.OnAnnotate = counts.OnAnnotate
+	r.opts.OnDrop = counts.OnDrop
 	recorder, err := simulator.NewRecorder(config, cluster, r.opts)
 	if err != nil {
 		return cli.BadInputf("%s: %w", r.config, err)

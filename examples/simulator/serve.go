@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/metrics"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 	"github.com/kubemoor/kubemoor/schedext/simulator"
 )
 
@@ -31,7 +31,7 @@ func (s *site) add(flags *pflag.FlagSet, listen string) {
 }
 
 // open listens, and returns the mux and task of the server, and its URL.
-func (s *site) open(ctx context.Context, env cli.Env, m *metrics.Registry) (*http.ServeMux, serve.Task, string, error) {
+func (s *site) open(ctx context.Context, env cli.Env, m *scrape.Page) (*http.ServeMux, serve.Task, string, error) {
 	tls, err := s.TLS.Config(env.Log)
 	if err != nil {
 		return nil, nil, "", err
@@ -107,7 +107,7 @@ func preload(sim *simulator.Simulator, snapshot string) error {
 }
 
 func (s *site) serve(ctx context.Context, env cli.Env, sim *simulator.Simulator, browse bool) error {
-	m := metrics.New()
+	m := scrape.New()
 	mux, server, url, err := s.open(ctx, env, m)
 	if err != nil {
 		return err

@@ -7,10 +7,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/imageflags"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/metrics"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
 )
 
 // decisionFlags are what it takes to decide on a pod, for the server and for ungate.
@@ -44,15 +44,15 @@ func (f *decisionFlags) parse() error {
 }
 
 // decider returns a decider; the caller must call done. The cluster and the registry may be nil.
-func (f *decisionFlags) decider(cluster kubernetes.Interface, log *slog.Logger, registry *metrics.Registry) (_ *arch.Decider, done func(), err error) {
-	resolver, done, err := f.images.Resolver(cluster, log, registry)
+func (f *decisionFlags) decider(cluster kubernetes.Interface, log *slog.Logger, registry *scrape.Page) (_ *arch.Decider, done func(), err error) {
+	resolver, err := f.images.Resolver(cluster, log, registry)
 	if err != nil {
 		return nil, nil, err
 	}
 	decider, err := imageflags.NewDecider(resolver, *f.opts, log)
 	if err != nil {
-		done()
+		resolver.Close()
 		return nil, nil, err
 	}
-	return decider, done, nil
+	return decider, resolver.Close, nil
 }

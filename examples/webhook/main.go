@@ -12,10 +12,11 @@ import (
 
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/arch/admission/autocert"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/metrics"
-	"github.com/kubemoor/kubemoor/internal/serve"
+	"github.com/kubemoor/kubemoor/arch/archprom"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 )
 
 var command = cli.Command{
@@ -73,17 +74,19 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
-	registry := metrics.New()
+	registry := scrape.New()
 	decider, done, err := o.decision.decider(cluster, env.Log, registry)
 	if err != nil {
 		return err
 	}
 	defer done()
 
-	count := registry.Counter("webhook_pods_total", "Pods reviewed or ungated.", "outcome")
-	countDry := registry.Counter("webhook_dry_run_pods_total", "Pods reviewed under --dry-run, or in a request that was a dry run.", "outcome")
-	o.webhook.OnOutcome = func(outcome admission.Outcome) { count(string(outcome)) }
-	o.webhook.OnDryRun = func(outcome admission.Outcome) { countDry(string(outcome)) }
+	counts, err := archprom.NewWebhook(registry)
+	if err != nil {
+		return err
+	}
+	o.webhook.OnOutcome = counts.OnOutcome
+	o.webhook.OnDryRun = counts.OnDryRun
 	o.webhook.Clientset = cluster
 	o.webhook.Logger = env.Log
 	o.webhook.SkipNamespaces = append(o.webhook.SkipNamespaces, o.cert.Namespace)

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubemoor/kubemoor/arch/admission"
-	"github.com/kubemoor/kubemoor/internal/cli"
-	"github.com/kubemoor/kubemoor/internal/kubeclient"
-	"github.com/kubemoor/kubemoor/internal/table"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
+	"github.com/kubemoor/kubemoor/internal/cmd/table"
 )
 
 var ungateCommand = cli.Command{

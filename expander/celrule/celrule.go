@@ -21,7 +21,7 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/quantity"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
 )
 
 const maxExpressionLength = 8 << 10

@@ -13,13 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/fault"
+	"github.com/kubemoor/kubemoor/internal/testing/fault"
 )
 
 // Expander keeps every option that it was not told to drop. Its zero value is
 // ready, and it is safe for concurrent use.
 type Expander struct {
 	fault.Injector
+	// IsHard makes it a hard [expander.Rule]. Set it before use.
+	IsHard bool
+
 	mu      sync.Mutex
 	reasons map[string]string
 	offered []expander.Option
@@ -34,6 +37,9 @@ func (e *Expander) Drop(id, reason string) {
 	}
 	e.reasons[id] = reason
 }
+
+// Hard implements [expander.Rule].
+func (e *Expander) Hard() bool { return e.IsHard }
 
 // Offered returns the options of the last call.
 func (e *Expander) Offered() []expander.Option {

@@ -15,9 +15,9 @@ import (
 	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/expandertest"
-	"github.com/kubemoor/kubemoor/internal/bench"
-	ca "github.com/kubemoor/kubemoor/internal/testautoscaler"
-	"github.com/kubemoor/kubemoor/internal/testnodes"
+	"github.com/kubemoor/kubemoor/internal/testing/bench"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
+	ca "github.com/kubemoor/kubemoor/internal/testing/testautoscaler"
 )
 
 // naive decodes every node, and every pod of every option, and echoes the first option.
@@ -48,10 +48,10 @@ func BenchmarkBestOptions(b *testing.B) {
 		for i := range size.pods {
 			image := fmt.Sprint("registry.example/app:", i%20)
 			resolver.Set(image, "linux/amd64", "linux/arm64")
-			pods = append(pods, expander.Pods(testnodes.Pod(fmt.Sprint("pod-", i), image))...)
+			pods = append(pods, expander.Pods(samples.Pod(fmt.Sprint("pod-", i), image))...)
 		}
 		var options []expander.Option
-		for i, node := range testnodes.Mixed(size.groups) {
+		for i, node := range samples.MixedNodes(size.groups) {
 			node.Status.Images, node.ManagedFields = nil, nil // a template has neither
 			options = append(options, expander.Option{ID: node.Name, NodeCount: 30 + i%7, Node: node, Pods: pods})
 			prices.Set(node.Name, expander.Price{Hourly: 1})

@@ -45,10 +45,18 @@ func (s *Server) receive(stream grpc.ServerStream) (req *request, release func()
 	} else {
 		err = u.readWhole(ctx, stream, req)
 	}
-	if err == nil && req.err != nil {
-		err = status.Errorf(codes.InvalidArgument, "reading the request: %v", req.err)
+	if err == nil {
+		err = req.invalid()
 	}
 	return req, release, err
+}
+
+// invalid is what the client is told of a request that arrived, but could not be read.
+func (r *request) invalid() error {
+	if r.err == nil {
+		return nil
+	}
+	return status.Errorf(codes.InvalidArgument, "reading the request: %v", r.err)
 }
 
 // upload is one request on its way in.

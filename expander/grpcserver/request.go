@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/quantity"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
 )
 
 // The field numbers of expander.proto.

@@ -1,7 +1,7 @@
 // Package grpcserver serves an [expander.Expander] to Cluster Autoscaler, in the
 // wire formats of all its releases, with gRPC health and reflection.
 //
-//	server, _ := grpcserver.New(chain, grpcserver.Options{TLS: config})
+//	server, _ := grpcserver.New(chain, grpcserver.Options{TLSFiles: grpcserver.TLSFiles{Cert: "tls.crt", Key: "tls.key"}})
 //	err := server.Serve(ctx, listener)
 package grpcserver
 
@@ -10,31 +10,28 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	reflectionv1alpha "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
-	"google.golang.org/grpc/status"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/budget"
+	"github.com/kubemoor/kubemoor/internal/serving/budget"
+	"github.com/kubemoor/kubemoor/internal/serving/tlsfiles"
 )
 
 // DefaultMaxRequestBytes holds about 200 groups with 1,000 pods each.
 const DefaultMaxRequestBytes = 256 << 20
 
 const (
-	serviceName = "grpcplugin.Expander"
+	serviceName, methodName = "grpcplugin.Expander", "BestOptions"
 	// autoscalerTimeout is how long the autoscaler waits. A fifth of it is kept for
 	// the hard rules and the reply, should a step take all the time that it is given.
 	autoscalerTimeout = 5 * time.Second
@@ -52,14 +49,41 @@ var ErrAllRefused = errors.New("no option is left, so the autoscaler will not sc
 type Options struct {
 	// TLS is what the autoscaler insists on. Without it the server speaks plain text.
 	TLS *tls.Config
+	// TLSFiles stand in for TLS. They are read again whenever they change.
+	TLSFiles TLSFiles
 	// RequireClientCertificate refuses calls, but for health, without a verified
 	// certificate. The autoscaler itself presents none.
 	RequireClientCertificate bool
 	// MaxRequestBytes defaults to [DefaultMaxRequestBytes].
 	MaxRequestBytes int
 	Logger          *slog.Logger
-	// OnRequest is called after each reply has been sent.
+	// OnRequest is called after each request has been answered.
 	OnRequest func(Served)
+	// ServerOptions are gRPC's own, such as interceptors and stats handlers, and come after
+	// the server's. With any, BestOptions is served as the unary method that interceptors
+	// expect. gRPC then reads each request whole, and nothing bounds the memory of many at once.
+	ServerOptions []grpc.ServerOption
+}
+
+// TLSFiles are PEM files. While they are broken or half replaced, the last good set stays in use.
+type TLSFiles struct {
+	Cert, Key string
+	// ClientCA, if set, implies RequireClientCertificate.
+	ClientCA string
+}
+
+func (o *Options) loadTLSFiles() error {
+	files := o.TLSFiles
+	if files == (TLSFiles{}) {
+		return nil
+	}
+	if o.TLS != nil {
+		return errors.New("give a TLS configuration or TLS files, not both")
+	}
+	config, err := tlsfiles.Source{Cert: files.Cert, Key: files.Key, ClientCA: files.ClientCA}.Config(o.Logger)
+	o.TLS = config
+	o.RequireClientCertificate = o.RequireClientCertificate || files.ClientCA != ""
+	return err
 }
 
 // Served is one request and its answer.
@@ -91,6 +115,9 @@ func New(e expander.Expander, opts Options) (*Server, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.MaxRequestBytes = cmp.Or(opts.MaxRequestBytes, DefaultMaxRequestBytes)
+	if err := opts.loadTLSFiles(); err != nil {
+		return nil, err
+	}
 	s := &Server{step: expander.Chain(e), opts: opts, budget: budget.New(int64(opts.MaxRequestBytes) + spareBytes), health: health.NewServer()}
 	serverOptions := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(opts.MaxRequestBytes),
@@ -99,11 +126,15 @@ func New(e expander.Expander, opts Options) (*Server, error) {
 	if opts.TLS != nil {
 		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(opts.TLS)))
 	}
-	s.grpc = grpc.NewServer(serverOptions...)
-	// As a stream, the handler runs before the request is read, and so can charge it to the budget.
-	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: serviceName, Streams: []grpc.StreamDesc{{
-		StreamName: "BestOptions", Handler: func(_ any, stream grpc.ServerStream) error { return s.handle(stream) },
-	}}}, nil)
+	s.grpc = grpc.NewServer(append(serverOptions, opts.ServerOptions...)...)
+	service := &grpc.ServiceDesc{ServiceName: serviceName}
+	if len(opts.ServerOptions) > 0 {
+		service.Methods = []grpc.MethodDesc{{MethodName: methodName, Handler: s.handleUnary}}
+	} else {
+		// As a stream, the handler runs before the request is read, and so can charge it to the budget.
+		service.Streams = []grpc.StreamDesc{{StreamName: methodName, Handler: s.handleStream}}
+	}
+	s.grpc.RegisterService(service, nil)
 	healthv1.RegisterHealthServer(s.grpc, s.health)
 	s.health.SetServingStatus(serviceName, healthv1.HealthCheckResponse_SERVING)
 	reflect := reflection.ServerOptions{Services: s.grpc, DescriptorResolver: files}
@@ -130,92 +161,4 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	return nil
-}
-
-func (s *Server) handle(stream grpc.ServerStream) error {
-	ctx, began := stream.Context(), time.Now()
-	if s.opts.RequireClientCertificate && !verified(ctx) {
-		return status.Error(codes.Unauthenticated, "a client certificate is required")
-	}
-	var served Served
-	req, release, err := s.receive(stream)
-	defer release()
-	if err == nil {
-		served.Options, served.Result = req.options, s.decide(ctx, req)
-		err = stream.SendMsg(reply(served.Result.Best))
-	}
-	served.Duration, served.Err = time.Since(began), err
-	s.report(served)
-	return err
-}
-
-func verified(ctx context.Context) bool {
-	p, ok := peer.FromContext(ctx)
-	if !ok {
-		return false
-	}
-	info, ok := p.AuthInfo.(credentials.TLSInfo)
-	return ok && len(info.State.VerifiedChains) > 0
-}
-
-func (s *Server) decide(ctx context.Context, req *request) expander.Result {
-	left := autoscalerTimeout
-	if deadline, ok := ctx.Deadline(); ok {
-		left = time.Until(deadline)
-	}
-	ctx, cancel := context.WithTimeout(ctx, left-min(autoscalerTimeout/5, left/2))
-	defer cancel()
-	result, _ := s.step.BestOptions(ctx, req.options) // a step never fails
-	if len(result.Best) == 0 && len(result.Dropped) > 0 {
-		last := result.Dropped[len(result.Dropped)-1]
-		err := fmt.Errorf("%w; the last was %.200q: %s", ErrAllRefused, last.ID, last.Reason)
-		result.Warnings = append(result.Warnings, expander.Warning{Step: last.Step, Err: err})
-	}
-	if len(req.options) > 0 && !anyPodReadable(req.options) {
-		result.Warnings = append(result.Warnings, expander.Warning{Step: "request", Err: ErrNoReadablePod})
-	}
-	if err := req.unreadable.Load(); err != nil {
-		result.Warnings = append(result.Warnings, expander.Warning{Step: "request", Err: *err})
-	}
-	return result
-}
-
-func anyPodReadable(options []expander.Option) bool {
-	for _, option := range options {
-		for _, pod := range option.Pods {
-			if _, err := pod.Get(); err == nil {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (s *Server) report(served Served) {
-	log := s.opts.Logger
-	for _, warning := range served.Result.Warnings {
-		switch {
-		case errors.Is(warning.Err, ErrNoReadablePod):
-			log.Error("the autoscaler's request is not understood", "error", warning.Err)
-		case errors.Is(warning.Err, ErrAllRefused):
-			log.Warn("the hard rules refused every option", "step", warning.Step, "error", warning.Err)
-		default:
-			log.Warn("a step could not do all of its work", "step", warning.Step, "error", warning.Err)
-		}
-	}
-	level, best := slog.LevelDebug, served.Result.IDs()
-	if len(best) == 0 {
-		level = slog.LevelInfo // people will ask why nothing scales up
-	}
-	for _, drop := range served.Result.Dropped {
-		log.Log(context.Background(), level, "dropped", "group", drop.ID, "step", drop.Step, "reason", drop.Reason)
-	}
-	if served.Err != nil {
-		log.Warn("a request failed", "error", served.Err)
-	} else {
-		log.Info("answered", "options", len(served.Options), "best", best[:min(len(best), 10)], "duration", served.Duration)
-	}
-	if s.opts.OnRequest != nil {
-		s.opts.OnRequest(served)
-	}
 }

@@ -29,7 +29,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/expandertest"
-	ca "github.com/kubemoor/kubemoor/internal/testautoscaler"
+	ca "github.com/kubemoor/kubemoor/internal/testing/testautoscaler"
 )
 
 func dial(t testing.TB, serve func(net.Listener)) *grpc.ClientConn {

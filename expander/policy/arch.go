@@ -6,7 +6,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/archexp"
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/prices"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 func (b builder) cheapest(ctx context.Context, settings yamlfile.Node) (expander.Step, error) {

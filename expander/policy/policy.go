@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -21,14 +22,15 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/prices"
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/reload"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
 )
 
 const (
 	maxFileBytes = 4 << 20
 	pollPeriod   = time.Second
-	// retryPolls is how often a failed load is tried again although no file that it read has changed.
-	retryPolls = 10
+	// retryPeriod is how often a failed load is tried again although no file that it read has changed.
+	retryPeriod = 10 * time.Second
 )
 
 // Options configure a [Policy].
@@ -37,6 +39,8 @@ type Options struct {
 	Resolver arch.RegistryResolver
 	// OnUnknown is for arch steps that do not set onUnknown.
 	OnUnknown arch.UnknownPolicy
+	// Steps are your own, by the name that a policy calls them.
+	Steps map[string]StepBuilder
 	// Rand makes draws repeatable.
 	Rand rand.Source
 	// Now replaces the clock.
@@ -50,7 +54,9 @@ type Options struct {
 
 // Policy is the last good content of a policy file. It is safe for concurrent use.
 type Policy struct {
-	path    string
+	path string
+	// text is the policy itself, if it was given as bytes.
+	text    []byte
 	opts    Options
 	current atomic.Pointer[version]
 }
@@ -76,8 +82,26 @@ type priceKey struct {
 // Load reads the file, and those that it names. Errors give the file and line. A
 // price URL that does not answer is only a warning, so that it cannot keep a server down.
 func Load(ctx context.Context, path string, opts Options) (*Policy, error) {
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	p := &Policy{path: path, opts: opts}
+	return open(ctx, &Policy{path: path, opts: opts})
+}
+
+// Parse is [Load] for a policy that is not in a file. Errors start with the name, and
+// relative paths in the policy are taken from its directory. The files that it names are
+// still followed by [Policy.Start].
+func Parse(ctx context.Context, name string, text []byte, opts Options) (*Policy, error) {
+	text, err := textfile.Read(bytes.NewReader(text), maxFileBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return open(ctx, &Policy{path: name, text: append([]byte{}, text...), opts: opts})
+}
+
+func open(ctx context.Context, p *Policy) (*Policy, error) {
+	if err := checkCustomSteps(p.opts.Steps); err != nil {
+		return nil, err
+	}
+	p.opts.Steps = maps.Clone(p.opts.Steps)
+	p.opts.Logger = cmp.Or(p.opts.Logger, slog.New(slog.DiscardHandler))
 	first, err := p.build(ctx, new(version))
 	if err != nil {
 		return nil, err
@@ -91,7 +115,7 @@ func (p *Policy) BestOptions(ctx context.Context, options []expander.Option) (ex
 	return p.current.Load().chain.BestOptions(ctx, options)
 }
 
-// Hard is true, so that in a [expander.Chain] the policy's hard rules stay hard.
+// Hard makes it an [expander.Rule], so that in a [expander.Chain] its hard rules stay hard.
 func (*Policy) Hard() bool { return true }
 
 // Steps returns the current steps.
@@ -118,36 +142,49 @@ func (p *Policy) Price(ctx context.Context, option expander.Option) (expander.Pr
 
 // Start refreshes prices, and reloads the policy within a second of a change, until ctx ends.
 func (p *Policy) Start(ctx context.Context) error {
-	stopPrices := p.current.Load().followPrices(ctx)
-	defer func() { stopPrices() }()
-	tried, failure := p.current.Load(), ""
-	for polls := 1; ; polls++ {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pollPeriod):
-		}
-		if retry := failure != "" && polls%retryPolls == 0; !retry && !tried.outdated() {
-			continue
-		}
-		var err error
-		switch tried, err = p.build(ctx, p.current.Load()); {
-		case ctx.Err() != nil, err != nil && err.Error() == failure:
-			continue
-		case err != nil:
-			failure = err.Error()
-			p.opts.Logger.Error("keeping the last good policy", "error", err)
-		default:
-			stopPrices()
-			p.current.Store(tried)
-			failure, stopPrices = "", tried.followPrices(ctx)
-			p.opts.Logger.Info("reloaded the policy", "steps", len(tried.steps), "warnings", slices.Concat(tried.warnings, tried.advice))
-		}
-		if p.opts.OnReload != nil {
-			p.opts.OnReload(err)
-		}
-	}
+	f := follower{policy: p, tried: p.current.Load()}
+	f.stopPrices = f.tried.followPrices(ctx)
+	reload.Loop{
+		Wait: reload.Every(pollPeriod),
+		Read: f.read,
+		OnGood: func() {
+			p.opts.Logger.Info("reloaded the policy", "steps", len(f.tried.steps), "warnings", slices.Concat(f.tried.warnings, f.tried.advice))
+		},
+		OnBad: func(err error) { p.opts.Logger.Error("keeping the last good policy", "error", err) },
+		Hook:  p.opts.OnReload,
+	}.Run(ctx)
+	f.stopPrices()
+	return nil
 }
+
+// follower is the state of [Policy.Start].
+type follower struct {
+	policy *Policy
+	// tried is the last version that was built, and failure why it was refused.
+	tried      *version
+	triedAt    time.Time
+	failure    error
+	stopPrices func()
+}
+
+func (f *follower) read(ctx context.Context) (changed bool, err error) {
+	retry := f.failure != nil && time.Since(f.triedAt) >= retryPeriod
+	if !retry && !f.tried.outdated() {
+		return false, f.failure
+	}
+	f.triedAt = time.Now()
+	f.tried, f.failure = f.policy.build(ctx, f.policy.current.Load())
+	if f.failure != nil {
+		return false, f.failure
+	}
+	f.stopPrices()
+	f.policy.current.Store(f.tried)
+	f.stopPrices = f.tried.followPrices(ctx)
+	return true, nil
+}
+
+// NeedLeaderElection is false, for controller-runtime's manager: every replica answers the autoscaler.
+func (*Policy) NeedLeaderElection() bool { return false }
 
 func (v *version) read(path string) ([]byte, error) {
 	text, err := textfile.ReadFile(path, maxFileBytes)

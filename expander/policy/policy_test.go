@@ -18,7 +18,7 @@ import (
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/expandertest"
 	"github.com/kubemoor/kubemoor/expander/policy"
-	"github.com/kubemoor/kubemoor/internal/textfile/textfiletest"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 )
 
 const head = "apiVersion: kubemoor/v1\nkind: ExpanderPolicy\nsteps:\n"
@@ -58,7 +58,7 @@ func choice(t *testing.T, p *policy.Policy) string {
 func TestSavedFormsGiveTheSameChoice(t *testing.T) {
 	const inJSON = "{\n\t\"apiVersion\": \"kubemoor/v1\",\n\t\"kind\": \"ExpanderPolicy\",\n\t\"steps\": [{\"cheapest\": {\"source\": \"prices.csv\"}}]\n}\n"
 	for _, text := range []string{full, "# Ours\n---\n" + full + "---\n", inJSON} {
-		for form, saved := range textfiletest.Saved(text) {
+		for form, saved := range samples.Saved(text) {
 			p, err := load(t, saved)
 			require.NoError(t, err, form)
 			assert.Equal(t, "a", choice(t, p), form)

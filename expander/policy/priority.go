@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 // ParsePriorities reads, for [expander.Priority], the "priorities" text of the

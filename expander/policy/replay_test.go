@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/grpcserver"
-	ca "github.com/kubemoor/kubemoor/internal/testautoscaler"
+	ca "github.com/kubemoor/kubemoor/internal/testing/testautoscaler"
 )
 
 // replay sends recorded requests through the server, checks the replies, and returns the first one's options.

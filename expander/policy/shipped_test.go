@@ -13,7 +13,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/policy"
-	ca "github.com/kubemoor/kubemoor/internal/testautoscaler"
+	ca "github.com/kubemoor/kubemoor/internal/testing/testautoscaler"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/celrule"
 	"github.com/kubemoor/kubemoor/expander/prices"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 const maxSteps = 100
 
-var stepNames = []string{"arch", "prefer", "keep", "tiers", "cheapest", "leastWaste", "mostPods", "leastNodes", "random", "priority"}
+var builtInSteps = []string{"arch", "prefer", "keep", "tiers", "cheapest", "leastWaste", "mostPods", "leastNodes", "random", "priority"}
 
 // builder makes the next version.
 type builder struct {
@@ -30,7 +30,7 @@ type builder struct {
 // build returns a version even on an error, for the files that it read.
 func (p *Policy) build(ctx context.Context, previous *version) (*version, error) {
 	v := &version{files: map[string][]byte{}, prices: map[priceKey]*prices.Source{}}
-	items, err := v.stepNodes(p.path)
+	items, err := v.stepNodes(p.path, p.text)
 	if err != nil {
 		return v, err
 	}
@@ -51,8 +51,8 @@ func (p *Policy) build(ctx context.Context, previous *version) (*version, error)
 	return v, nil
 }
 
-func (v *version) stepNodes(path string) ([]yamlfile.Node, error) {
-	root, err := v.parse(path)
+func (v *version) stepNodes(path string, text []byte) ([]yamlfile.Node, error) {
+	root, err := v.parse(path, text)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,11 @@ func (v *version) stepNodes(path string) ([]yamlfile.Node, error) {
 	return items, err
 }
 
-func (v *version) parse(path string) (yamlfile.Node, error) {
+// parse reads the file, unless it is given the text.
+func (v *version) parse(path string, text []byte) (yamlfile.Node, error) {
+	if text != nil {
+		return yamlfile.Parse(path, text)
+	}
 	text, err := v.read(path)
 	if err != nil {
 		return yamlfile.Node{}, err
@@ -83,15 +87,19 @@ func (b builder) step(ctx context.Context, item yamlfile.Node) (expander.Step, e
 	if !item.IsText() {
 		pairs, err := item.Pairs()
 		if err != nil || len(pairs) != 1 {
-			return expander.Step{}, item.Errorf("each step is exactly one of %s", strings.Join(stepNames, ", "))
+			return expander.Step{}, item.Errorf("each step is exactly one of %s", strings.Join(b.stepNames(), ", "))
 		}
 		pair = pairs[0]
 	}
-	name, err := pair.Key.OneOf("step", stepNames...)
+	name, err := pair.Key.OneOf("step", b.stepNames()...)
 	if err != nil {
 		return expander.Step{}, err
 	}
-	switch settings := pair.Value; name {
+	settings := pair.Value
+	if b.opts.Steps[name] != nil {
+		return b.custom(name, settings)
+	}
+	switch name {
 	case "arch":
 		return b.arch(settings)
 	case "prefer":

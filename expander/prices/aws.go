@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 type spotEntry struct {

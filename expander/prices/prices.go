@@ -25,7 +25,8 @@ import (
 	"time"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/reload"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
 )
 
 const (
@@ -131,41 +132,55 @@ func (s *Source) Warnings() []error {
 func (s *Source) Refresh(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	asOf, read := s.opts.Now(), s.fetch
 	if s.url == nil {
-		info, err := os.Stat(s.path)
-		if err != nil {
-			return err
-		}
-		// Two writes in one tick of the file system's clock look alike, so a young file is always read.
-		asOf = info.ModTime()
-		if s.file != nil && os.SameFile(s.file, info) && s.file.ModTime().Equal(asOf) && s.file.Size() == info.Size() {
-			return s.failed
-		}
-		read = func(context.Context) ([]byte, error) {
-			text, err := textfile.ReadFile(s.path, maxBytes)
-			if s.file = nil; err == nil && time.Since(asOf) > 2*time.Second {
-				s.file = info
-			}
-			return text, err
-		}
+		return s.refreshFile()
 	}
-	text, err := read(ctx)
+	asOf := s.opts.Now()
+	text, err := s.fetch(ctx)
 	if err != nil {
 		return err
 	}
-	if sum := sha256.Sum256(text); sum != s.sum {
-		var prices *table
-		if prices, s.failed = parse(text); s.failed != nil {
-			s.failed = fmt.Errorf("%s: %w", s, s.failed)
-		} else {
-			s.current.Store(&snapshot{prices, asOf})
-		}
-		s.sum = sum
-	} else if s.failed == nil {
-		s.current.Store(&snapshot{s.current.Load().table, asOf})
+	return s.use(text, asOf)
+}
+
+func (s *Source) refreshFile() error {
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return err
 	}
-	return s.failed
+	if s.file != nil && os.SameFile(s.file, info) && s.file.ModTime().Equal(info.ModTime()) && s.file.Size() == info.Size() {
+		return s.failed
+	}
+	s.file = nil
+	text, err := textfile.ReadFile(s.path, maxBytes)
+	if err != nil {
+		return err
+	}
+	// Two writes in one tick of the file system's clock look alike, so a young file is always read again.
+	if time.Since(info.ModTime()) > 2*time.Second {
+		s.file = info
+	}
+	return s.use(text, info.ModTime())
+}
+
+// use parses the text, unless it is the same as last time.
+func (s *Source) use(text []byte, asOf time.Time) error {
+	sum := sha256.Sum256(text)
+	if sum == s.sum {
+		if s.failed == nil {
+			s.current.Store(&snapshot{s.current.Load().table, asOf})
+		}
+		return s.failed
+	}
+	s.sum = sum
+	prices, err := parse(text)
+	if err != nil {
+		s.failed = fmt.Errorf("%s: %w", s, err)
+		return s.failed
+	}
+	s.failed = nil
+	s.current.Store(&snapshot{prices, asOf})
+	return nil
 }
 
 func parse(text []byte) (*table, error) {
@@ -206,36 +221,31 @@ func (s *Source) get(ctx context.Context) ([]byte, error) {
 
 // Start refreshes the prices until ctx ends, sooner after a failure.
 func (s *Source) Start(ctx context.Context) error {
-	var failure string
-	for {
-		wait := s.opts.Period
-		before := s.current.Load()
-		if failure != "" || before == nil {
-			wait = min(wait, retryPeriod)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
-		err := s.Refresh(ctx)
-		switch {
-		case ctx.Err() != nil, err != nil && err.Error() == failure:
-			continue
-		case err != nil:
-			failure = err.Error()
-			s.opts.Logger.Warn("keeping the last good prices", "error", err)
-		case failure == "" && before != nil && before.table == s.current.Load().table:
-			continue
-		default:
-			failure = ""
+	reload.Loop{
+		Wait: func(failing bool) time.Duration {
+			if failing || s.current.Load() == nil {
+				return min(s.opts.Period, retryPeriod)
+			}
+			return s.opts.Period
+		},
+		Read: func(ctx context.Context) (changed bool, err error) {
+			before := s.current.Load()
+			if err := s.Refresh(ctx); err != nil {
+				return false, err
+			}
+			return before == nil || before.table != s.current.Load().table, nil
+		},
+		OnGood: func() {
 			s.opts.Logger.Info("read new prices", "source", s.String())
 			for _, warning := range s.Warnings() {
 				s.opts.Logger.Warn("check the prices", "warning", warning)
 			}
-		}
-		if s.opts.OnRefresh != nil {
-			s.opts.OnRefresh(err)
-		}
-	}
+		},
+		OnBad: func(err error) { s.opts.Logger.Warn("keeping the last good prices", "error", err) },
+		Hook:  s.opts.OnRefresh,
+	}.Run(ctx)
+	return nil
 }
+
+// NeedLeaderElection is false, for controller-runtime's manager: every replica answers the autoscaler.
+func (*Source) NeedLeaderElection() bool { return false }

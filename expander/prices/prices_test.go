@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,12 +17,13 @@ import (
 
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/expandertest"
-	tc "github.com/kubemoor/kubemoor/internal/testcluster"
-	"github.com/kubemoor/kubemoor/internal/textfile/textfiletest"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 )
 
 func load(t *testing.T, text string) (*Source, error) {
-	source, err := New(tc.WriteFile(t, "prices.csv", text), Options{})
+	path := filepath.Join(t.TempDir(), "prices.csv")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	source, err := New(path, Options{})
 	require.NoError(t, err)
 	return source, source.Refresh(t.Context())
 }
@@ -62,7 +64,7 @@ func TestSpreadsheetsGiveTheSamePrices(t *testing.T) {
 		"quoted commas":      "NODE-GROUP,PRICE\n\"a\",\"0,096\"\nb,\"1,25\"\n",
 		"exponents, repeats": "node_group,price\na,9.6E-02\nnode_group,price\nb,1.250\nb,1.25\n",
 	} {
-		for form, saved := range textfiletest.Saved(text) {
+		for form, saved := range samples.Saved(text) {
 			source, err := load(t, saved)
 			require.NoError(t, err, "%s, %s", name, form)
 			assert.Equal(t, []float64{0.096, 1.25}, []float64{price(t, source, "a"), price(t, source, "b")}, "%s, %s", name, form)
@@ -184,7 +186,7 @@ const history = `{"SpotPriceHistory": [
 ], "NextToken": ""}`
 
 func TestTheNewestSpotPriceCounts(t *testing.T) {
-	for form, saved := range textfiletest.Saved(history) {
+	for form, saved := range samples.Saved(history) {
 		source, err := load(t, saved)
 		require.NoError(t, err, form)
 		assert.InDelta(t, 0.03, price(t, source, "x", "TYPE=m5", "ZONE=a"), 0)

@@ -65,6 +65,9 @@ func (d *Dir) Start(ctx context.Context) error {
 	return nil
 }
 
+// NeedLeaderElection is false, for controller-runtime's manager: every replica records its own requests.
+func (*Dir) NeedLeaderElection() bool { return false }
+
 func (d *Dir) write(request Request) error {
 	f, err := os.CreateTemp(d.path, ".partial-")
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/textfile"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/spf13/pflag"
 
-	"github.com/kubemoor/kubemoor/internal/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubemoor/kubemoor/internal/quantity"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 	"github.com/kubemoor/kubemoor/nanny"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubemoor/kubemoor/internal/textfile/textfiletest"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 	"github.com/kubemoor/kubemoor/nanny/config"
 )
 
@@ -36,7 +36,7 @@ func TestReloading(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "20m 0", estimate(), "without a file the flags count")
 
-	for form, text := range textfiletest.Saved(head + "baseCPU: 1\ncpuPerNode: '0'\nbaseMemory: 1Mi\nmemoryPerNode: 0.5Mi\n") {
+	for form, text := range samples.Saved(head + "baseCPU: 1\ncpuPerNode: '0'\nbaseMemory: 1Mi\nmemoryPerNode: 0.5Mi\n") {
 		require.NoError(t, edit(head))
 		require.NoError(t, edit(text), form)
 		assert.Equal(t, "1010m 6Mi", estimate(), form)

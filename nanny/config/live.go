@@ -5,56 +5,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubemoor/kubemoor/internal/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/reload"
 	"github.com/kubemoor/kubemoor/nanny"
 )
-
-const maxBytes = 1 << 20
-
-// ErrUnreachable means that a ConfigMap could not be read, as opposed to being wrong.
-var ErrUnreachable = errors.New("the configuration is unreachable")
-
-// Source gives the text of a NannyConfiguration, which is empty if there is none.
-type Source func(ctx context.Context) ([]byte, error)
-
-// FromDir reads the file in a directory.
-func FromDir(dir string) Source {
-	return func(context.Context) ([]byte, error) {
-		text, err := textfile.ReadFile(filepath.Join(dir, Key), maxBytes)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return text, err
-	}
-}
-
-// FromConfigMap reads the key of a ConfigMap.
-func FromConfigMap(clientset kubernetes.Interface, namespace, name string) Source {
-	return func(ctx context.Context) ([]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		configMap, err := clientset.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
-		}
-		return textfile.Read(strings.NewReader(configMap.Data[Key]), maxBytes)
-	}
-}
 
 // Options configure an [Estimator].
 type Options struct {
@@ -149,25 +108,15 @@ func (e *Estimator) use(text []byte) error {
 
 // Start reloads until ctx ends.
 func (e *Estimator) Start(ctx context.Context) error {
-	for failure := ""; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(e.opts.Period):
-		}
-		changed, err := e.Reload(ctx)
-		switch {
-		case ctx.Err() != nil, err != nil && err.Error() == failure, err == nil && !changed && failure == "":
-			continue
-		case err != nil:
-			failure = err.Error()
-			e.opts.Logger.Error("keeping the last good configuration", "error", err)
-		default:
-			failure = ""
-			e.opts.Logger.Info("reloaded the configuration")
-		}
-		if e.opts.OnReload != nil {
-			e.opts.OnReload(err)
-		}
-	}
+	reload.Loop{
+		Wait:   reload.Every(e.opts.Period),
+		Read:   e.Reload,
+		OnGood: func() { e.opts.Logger.Info("reloaded the configuration") },
+		OnBad:  func(err error) { e.opts.Logger.Error("keeping the last good configuration", "error", err) },
+		Hook:   e.opts.OnReload,
+	}.Run(ctx)
+	return nil
 }
+
+// NeedLeaderElection is false, for controller-runtime's manager: a replica must have the configuration before it leads.
+func (*Estimator) NeedLeaderElection() bool { return false }

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/kubemoor/kubemoor/internal/events"
-	"github.com/kubemoor/kubemoor/internal/resources"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 	"github.com/kubemoor/kubemoor/nanny"
 )
 
@@ -108,6 +108,7 @@ func (c *Client) remember(read *v1.ResourceRequirements) (before *v1.ResourceReq
 	return before
 }
 
+// UpdateDeployment implements [nanny.KubernetesClient], for every [Kind].
 func (c *Client) UpdateDeployment(ctx context.Context, set *v1.ResourceRequirements) error {
 	return c.FallBack(ctx, set, nil)
 }
@@ -123,7 +124,7 @@ func (c *Client) FallBack(ctx context.Context, set *v1.ResourceRequirements, rea
 			return err
 		}
 		current := &w.container.Resources
-		if resources.Conflict(c.remember(current), current, set) {
+		if podspec.ResourcesConflict(c.remember(current), current, set) {
 			return fmt.Errorf("%s: %w", c.target, nanny.ErrConflict)
 		}
 		change := nanny.Change{From: *current, To: *set}.String()
@@ -144,7 +145,7 @@ func (c *Client) FallBack(ctx context.Context, set *v1.ResourceRequirements, rea
 
 // record never fails a change: addon-resizer's installs may not create events.
 func (c *Client) record(ctx context.Context, about v1.ObjectReference, reason, change string) {
-	err := events.Record(ctx, c.clientset, events.Event{
+	err := apiserver.RecordEvent(ctx, c.clientset, apiserver.Event{
 		About: about, From: "kubemoor-nanny", Type: v1.EventTypeNormal, Reason: reason, Message: fmt.Sprintf("Container %s: %s", c.target.Container, change),
 	})
 	if apierrors.IsForbidden(err) {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 )
 
 // counter counts by a list, and goes on from there by a watch.
@@ -139,7 +141,7 @@ func (c *containerCounter) set(pod *v1.Pod, deleted bool) (delta int) {
 	key := maphash.String(c.seed, pod.Namespace+"/"+pod.Name)
 	delta = -int(c.counts[key])
 	delete(c.counts, key)
-	if !deleted && !ended(pod) {
+	if !deleted && !podspec.Ended(pod) {
 		c.counts[key] = int32(len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + len(pod.Spec.EphemeralContainers))
 	}
 	return delta + int(c.counts[key])

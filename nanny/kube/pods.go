@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 	"github.com/kubemoor/kubemoor/nanny"
 )
 
@@ -34,7 +35,7 @@ func (c *Client) Pods(ctx context.Context) ([]nanny.Pod, error) {
 	var pods []nanny.Pod
 	_, err = c.eachPod(ctx, c.target.Namespace, selector, func(pod *v1.Pod) {
 		found, ok := findContainer(&pod.Spec, c.target.Container)
-		if !ok || pod.DeletionTimestamp != nil || ended(pod) || !c.target.owns(pod) {
+		if !ok || pod.DeletionTimestamp != nil || podspec.Ended(pod) || !c.target.owns(pod) {
 			return
 		}
 		described := resizeStatus(pod)
@@ -42,10 +43,6 @@ func (c *Client) Pods(ctx context.Context) ([]nanny.Pod, error) {
 		pods = append(pods, described)
 	})
 	return pods, err
-}
-
-func ended(pod *v1.Pod) bool {
-	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 }
 
 // owns keeps out the pods of another workload whose labels overlap.

@@ -8,10 +8,9 @@ import (
 	context "context"
 	reflect "reflect"
 
+	nanny "github.com/kubemoor/kubemoor/nanny"
 	gomock "go.uber.org/mock/gomock"
 	v1 "k8s.io/api/core/v1"
-
-	nanny "github.com/kubemoor/kubemoor/nanny"
 )
 
 // MockResourceEstimator is a mock of ResourceEstimator interface.

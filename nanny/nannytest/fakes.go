@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubemoor/kubemoor/internal/fault"
-	"github.com/kubemoor/kubemoor/internal/resources"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+	"github.com/kubemoor/kubemoor/internal/testing/fault"
 	"github.com/kubemoor/kubemoor/nanny"
 )
 
@@ -143,10 +143,10 @@ func (c *Cluster) UpdateDeployment(ctx context.Context, set *v1.ResourceRequirem
 	defer c.mu.Unlock()
 	read, next := c.lastRead, c.template.DeepCopy()
 	c.lastRead = nil
-	if resources.Conflict(read, next, set) {
+	if podspec.ResourcesConflict(read, next, set) {
 		return nanny.ErrConflict
 	}
-	resources.Merge(next, set)
+	podspec.MergeResources(next, set)
 	for name, limit := range next.Limits {
 		if limit.Cmp(next.Requests[name]) < 0 {
 			return fmt.Errorf("the request for %s is above its limit", name)
@@ -179,7 +179,7 @@ func (c *Cluster) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.Resource
 	defer c.mu.Unlock()
 	if i := slices.IndexFunc(c.pods, func(p nanny.Pod) bool { return p.UID == pod.UID }); i >= 0 {
 		next := c.pods[i].Resources.DeepCopy()
-		resources.Merge(next, set)
+		podspec.MergeResources(next, set)
 		if qos(next) != qos(&c.pods[i].Resources) {
 			return fmt.Errorf("%w: the QoS class would change", nanny.ErrResizeRefused)
 		}

@@ -8,13 +8,12 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubemoor/kubemoor/internal/watch"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 	"github.com/kubemoor/kubemoor/schedext"
 )
 
@@ -27,23 +26,26 @@ type NodeListerOptions struct {
 
 // NodeLister follows a cluster's nodes. It needs to list and watch them.
 type NodeLister struct {
-	informer *watch.Informer[*v1.Node]
+	informer *apiserver.Informer[*v1.Node]
 	detail   schedext.Detail
 }
 
 // NewNodeLister returns a lister, which knows no nodes until it is started.
 func NewNodeLister(client kubernetes.Interface, opts NodeListerOptions) *NodeLister {
-	source := watch.Source[*v1.Node]{Clientset: client}
+	source := apiserver.Source[*v1.Node]{Clientset: client}
 	if opts.Detail != schedext.WholeNodes {
 		source.Trim = func(node *v1.Node) *v1.Node {
 			return &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, ResourceVersion: node.ResourceVersion}}
 		}
 	}
-	return &NodeLister{informer: watch.New(client.CoreV1().Nodes(), &v1.Node{}, source), detail: opts.Detail}
+	return &NodeLister{informer: apiserver.NewInformer(client.CoreV1().Nodes(), &v1.Node{}, source), detail: opts.Detail}
 }
 
 // Start follows the nodes until ctx ends.
 func (l *NodeLister) Start(ctx context.Context) error { return l.informer.Start(ctx) }
+
+// NeedLeaderElection is false, for controller-runtime's manager: every replica answers the scheduler.
+func (*NodeLister) NeedLeaderElection() bool { return false }
 
 // Ready returns an error until the first list of nodes has arrived.
 func (l *NodeLister) Ready() error {
@@ -66,22 +68,4 @@ func (l *NodeLister) Nodes(_ context.Context, names []string) ([]*v1.Node, error
 		nodes[i], _ = l.informer.Get(name)
 	}
 	return nodes, nil
-}
-
-// Binder binds through the API server. It needs to create pods/binding.
-type Binder struct{ client kubernetes.Interface }
-
-// NewBinder returns a Binder.
-func NewBinder(client kubernetes.Interface) *Binder { return &Binder{client: client} }
-
-// Bind implements [schedext.Binder]. The UID keeps it from binding a newer pod of the same name.
-func (b *Binder) Bind(ctx context.Context, binding schedext.Binding) error {
-	err := b.client.CoreV1().Pods(binding.Namespace).Bind(ctx, &v1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: binding.Namespace, Name: binding.Name, UID: binding.UID},
-		Target:     v1.ObjectReference{Kind: "Node", Name: binding.Node},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("binding pod %s/%s to node %s: %w", binding.Namespace, binding.Name, binding.Node, err)
-	}
-	return nil
 }

@@ -8,10 +8,9 @@ import (
 	context "context"
 	reflect "reflect"
 
+	schedext "github.com/kubemoor/kubemoor/schedext"
 	gomock "go.uber.org/mock/gomock"
 	v1 "k8s.io/api/core/v1"
-
-	schedext "github.com/kubemoor/kubemoor/schedext"
 )
 
 // MockFilter is a mock of Filter interface.

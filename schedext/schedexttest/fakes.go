@@ -11,7 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/kubemoor/kubemoor/internal/fault"
+	"github.com/kubemoor/kubemoor/internal/testing/fault"
 	"github.com/kubemoor/kubemoor/schedext"
 )
 
@@ -139,4 +139,9 @@ func (c *Cluster) Bind(ctx context.Context, b schedext.Binding) error {
 	}
 	c.pods[key] = b
 	return nil
+}
+
+// CreateBinding implements package kube's BindingCreator.
+func (c *Cluster) CreateBinding(ctx context.Context, b *v1.Binding) error {
+	return c.Bind(ctx, schedext.Binding{Namespace: b.Namespace, Name: b.Name, UID: b.UID, Node: b.Target.Name})
 }

@@ -14,8 +14,8 @@ import (
 	componentconfig "k8s.io/component-base/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/kubemoor/kubemoor/internal/textfile"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/kubemoor/kubemoor/internal/manifest"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
 )
 
 // Load adds the nodes, pods and PriorityClasses in YAML or JSON manifests, and the

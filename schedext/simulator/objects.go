@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/kubemoor/kubemoor/internal/manifest"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
 )
 
 type node struct {

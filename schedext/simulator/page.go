@@ -16,7 +16,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
 //go:embed page

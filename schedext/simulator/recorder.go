@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/kubemoor/kubemoor/internal/httpbody"
-	"github.com/kubemoor/kubemoor/internal/watch"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
+	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 	"github.com/kubemoor/kubemoor/schedext"
 )
 
@@ -48,8 +48,8 @@ type Recorder struct {
 	extenders []*extender
 	bodies    *httpbody.Reader
 	clientset kubernetes.Interface
-	nodes     *watch.Informer[*v1.Node]
-	pods      *watch.Informer[*v1.Pod]
+	nodes     *apiserver.Informer[*v1.Node]
+	pods      *apiserver.Informer[*v1.Pod]
 
 	queue      chan exchange
 	queueBytes *semaphore.Weighted

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
-	"github.com/kubemoor/kubemoor/internal/watch"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 )
 
 // maxRecords bounds the pods that a recorder remembers; the oldest go first.
@@ -44,7 +44,7 @@ type record struct {
 func (r *Recorder) watch() {
 	core := r.clientset.CoreV1()
 	changed := func(*v1.Node) { r.version.Add(1) }
-	r.nodes = watch.New(core.Nodes(), new(v1.Node), watch.Source[*v1.Node]{Clientset: r.clientset, OnChange: changed, OnDelete: changed, Trim: func(n *v1.Node) *v1.Node {
+	r.nodes = apiserver.NewInformer(core.Nodes(), new(v1.Node), apiserver.Source[*v1.Node]{Clientset: r.clientset, OnChange: changed, OnDelete: changed, Trim: func(n *v1.Node) *v1.Node {
 		n.ManagedFields, n.Annotations, n.Status = nil, nil, v1.NodeStatus{Allocatable: n.Status.Allocatable}
 		return n
 	}})
@@ -58,7 +58,7 @@ func (r *Recorder) watch() {
 			}
 		}
 	}
-	r.pods = watch.New(core.Pods(""), new(v1.Pod), watch.Source[*v1.Pod]{
+	r.pods = apiserver.NewInformer(core.Pods(""), new(v1.Pod), apiserver.Source[*v1.Pod]{
 		Clientset: r.clientset, Trim: trimPod,
 		OnDelete: withRecord(func(pod *v1.Pod, _ *record) { delete(r.byKey, keyOf(pod.Namespace, pod.Name)) }),
 		OnChange: withRecord(func(pod *v1.Pod, rec *record) {

@@ -21,8 +21,8 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/archext"
 	"github.com/kubemoor/kubemoor/arch/archtest"
-	"github.com/kubemoor/kubemoor/internal/certs"
-	"github.com/kubemoor/kubemoor/internal/testnodes"
+	"github.com/kubemoor/kubemoor/internal/serving/certs"
+	"github.com/kubemoor/kubemoor/internal/testing/samples"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/simulator"
 )
@@ -211,7 +211,7 @@ func TestAnnotationsAreExact(t *testing.T) {
 			seen[r.URL.Path] = reply.Body.Bytes()
 			_, _ = w.Write(reply.Body.Bytes())
 		}))
-		require.NoError(t, sim.AddNodes(testnodes.Mixed(4)...))
+		require.NoError(t, sim.AddNodes(samples.MixedNodes(4)...))
 		require.NoError(t, sim.AddPods(archtest.Pod("p", "x")))
 		outcome(t, sim)
 		var filter extenderv1.ExtenderFilterResult
@@ -235,7 +235,7 @@ func TestLargeResultsAreShortened(t *testing.T) {
 		sim.Handle("http://e", evens(t, sim))
 		heavy := archtest.Pod("heavy", "x")
 		heavy.Annotations = map[string]string{"note": strings.Repeat("x", 80_000)}
-		require.NoError(t, sim.AddNodes(testnodes.Mixed(nodes)...))
+		require.NoError(t, sim.AddNodes(samples.MixedNodes(nodes)...))
 		require.NoError(t, sim.AddPods(archtest.Pod("old", "x"), heavy))
 		_, r := outcome(t, sim)
 		assert.Len(t, r.Calls[0].Refused, nodes/2, "the history has it all")
@@ -255,7 +255,7 @@ func TestSeedsAndSamples(t *testing.T) {
 	run := func(seed uint64) (nodes string, r simulator.Result) {
 		sim, err := simulator.New(nil, simulator.Options{Seed: seed})
 		require.NoError(t, err)
-		require.NoError(t, sim.AddNodes(testnodes.Mixed(500)...))
+		require.NoError(t, sim.AddNodes(samples.MixedNodes(500)...))
 		require.NoError(t, sim.AddPods(archtest.Pod("a", "x"), archtest.Pod("b", "x"), archtest.Pod("c", "x")))
 		_, r = outcome(t, sim)
 		for _, r := range sim.Results() {
@@ -295,7 +295,7 @@ func BenchmarkSchedule(b *testing.B) {
 	require.NoError(b, err)
 	for _, size := range [][2]int{{1000, 500}, {2000, 500}, {1000, 5000}} {
 		b.Run(fmt.Sprintf("pods=%d/nodes=%d", size[0], size[1]), func(b *testing.B) {
-			nodes := testnodes.Mixed(size[1])
+			nodes := samples.MixedNodes(size[1])
 			for b.Loop() {
 				b.StopTimer()
 				sim := newSimulator(b, "percentageOfNodesToScore: 100\n"+
@@ -305,7 +305,7 @@ func BenchmarkSchedule(b *testing.B) {
 				sim.Handle("http://e", handler)
 				require.NoError(b, sim.AddNodes(nodes...))
 				for i := range size[0] {
-					require.NoError(b, sim.AddPods(testnodes.Pod(fmt.Sprint("pod-", i), []string{"both", "amd"}[i%2])))
+					require.NoError(b, sim.AddPods(samples.Pod(fmt.Sprint("pod-", i), []string{"both", "amd"}[i%2])))
 				}
 				b.StartTimer()
 				_, r := outcome(b, sim)

@@ -13,9 +13,9 @@ import (
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/kubemoor/kubemoor/internal/jsonscan"
-	"github.com/kubemoor/kubemoor/internal/textfile"
-	"github.com/kubemoor/kubemoor/internal/yamlfile"
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 const (

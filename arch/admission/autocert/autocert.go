@@ -95,6 +95,9 @@ func (k *Keeper) Start(ctx context.Context) error {
 	}
 }
 
+// NeedLeaderElection is false, for controller-runtime's manager: every replica needs the certificate.
+func (*Keeper) NeedLeaderElection() bool { return false }
+
 // reconcile reads the configuration before the Secret, so that a bundle made from
 // an older Secret can never replace one from a newer.
 func (k *Keeper) reconcile(ctx context.Context) error {

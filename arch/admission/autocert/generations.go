@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemoor/kubemoor/internal/certs"
+	"github.com/kubemoor/kubemoor/internal/serving/certs"
 )
 
 // A generation is a certificate with an authority of its own, whose key is thrown

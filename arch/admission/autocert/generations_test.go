@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kubemoor/kubemoor/internal/certs"
+	"github.com/kubemoor/kubemoor/internal/serving/certs"
 )
 
 func TestWhatIsServedIsTrustedLongBeforeAndAfter(t *testing.T) {

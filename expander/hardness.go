@@ -1,0 +1,38 @@
+package expander
+
+import "context"
+
+// Rule is an [Expander] that says whether it is hard. A hard one may refuse every option,
+// and is asked even about a single one. Any other is a preference: a [Chain] and the gRPC
+// server skip it, with a warning, if it would leave no option.
+type Rule interface {
+	Expander
+	Hard() bool
+}
+
+// IsHard reports whether e is a hard [Step] or [Rule]. A [Func] never is, whatever it calls.
+func IsHard(e Expander) bool { return stepOf(e).Hard }
+
+// Wrap puts your own code around an expander, to log or measure it, and keeps its name and
+// its hardness. A [Func] that calls a policy would turn the policy's hard rules into preferences.
+func Wrap(inner Expander, around func(ctx context.Context, options []Option, inner Expander) (Result, error)) Step {
+	step := stepOf(inner)
+	step.Expander = Func(func(ctx context.Context, options []Option) (Result, error) {
+		return around(ctx, options, inner)
+	})
+	return step
+}
+
+func stepOf(e Expander) Step {
+	switch e := e.(type) {
+	case Step:
+		return e
+	case *Step:
+		if e != nil {
+			return *e
+		}
+	case Rule:
+		return Step{Expander: e, Hard: e.Hard()}
+	}
+	return Step{Expander: e}
+}

@@ -1,0 +1,47 @@
+package jsonscan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubemoor/kubemoor/internal/files/quantity"
+)
+
+// Decode is json.Unmarshal behind [Check].
+func Decode[T any](data []byte, maxObjects int, into *T) error {
+	if err := Check[T](data, maxObjects); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Check refuses what would be too costly to decode into a T: a runaway quantity, or too
+// many objects. "{}" takes two bytes to send and up to a kilobyte to hold, so a
+// size limit alone does not bound memory.
+func Check[T any](data []byte, maxObjects int) error {
+	var spoiled []byte
+	copied, s := 0, New(data)
+	s.onScalar = func(start, end int) {
+		text := data[start:end]
+		if text[0] == '"' {
+			text = text[1 : len(text)-1]
+		}
+		if quantity.Runaway(text) {
+			spoiled, copied = append(append(spoiled, data[copied:start]...), `"x"`...), end
+		}
+	}
+	s.Skip()
+	if err := s.Finish(); err != nil {
+		return err
+	}
+	if s.objects > maxObjects {
+		return fmt.Errorf("it holds more than %d JSON objects", maxObjects)
+	}
+	if spoiled != nil && errors.Is(json.Unmarshal(append(spoiled, data[copied:]...), new(T)), resource.ErrFormatWrong) {
+		return fmt.Errorf("%w, or is malformed", quantity.ErrRunaway)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+// Package apiserver watches objects and records events. It does without client-go's informer
+// factory, which links every API group, and without an event broadcaster's goroutines.
+package apiserver
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Client is the part of a typed client that an informer needs.
+type Client[List runtime.Object] interface {
+	List(ctx context.Context, opts metav1.ListOptions) (List, error)
+	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+}
+
+// Source says what to watch, and what to keep of it.
+type Source[T runtime.Object] struct {
+	// Clientset is the client's parent, which tells a fake from a server that can stream lists.
+	Clientset                    any
+	LabelSelector, FieldSelector string
+	// Trim, if set, gives what is stored of each object. It may be given its own result.
+	Trim func(T) T
+	// OnChange, if set, is called for each added or updated object, and OnDelete
+	// for each deleted one. The watch waits for them.
+	OnChange, OnDelete func(T)
+}
+
+// Informer is a running view of some objects.
+type Informer[T runtime.Object] struct {
+	reflector *cache.Reflector
+	store     *store[T]
+}
+
+// NewInformer returns an informer for objects like example.
+func NewInformer[T, List runtime.Object](client Client[List], example T, source Source[T]) *Informer[T] {
+	narrow := func(opts metav1.ListOptions) metav1.ListOptions {
+		opts.LabelSelector, opts.FieldSelector = source.LabelSelector, source.FieldSelector
+		return opts
+	}
+	lw := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, narrow(opts))
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, narrow(opts))
+		},
+	}
+	if source.Trim == nil {
+		source.Trim = func(object T) T { return object }
+	}
+	if source.OnChange == nil {
+		source.OnChange = func(T) {}
+	}
+	if source.OnDelete == nil {
+		source.OnDelete = func(T) {}
+	}
+	objects := &store[T]{source: source, objects: map[string]T{}}
+	// By default a client waits up to a minute after a few restarts of the API server, and
+	// gated pods would wait with it.
+	backOff := &wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 3, Cap: 2 * time.Second}
+	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lw, source.Clientset), example, objects,
+		cache.ReflectorOptions{Backoff: backOff})
+	return &Informer[T]{reflector: reflector, store: objects}
+}
+
+// Start blocks until ctx ends.
+func (i *Informer[T]) Start(ctx context.Context) error {
+	i.reflector.RunWithContext(ctx)
+	return nil
+}
+
+// Synced reports whether the first list has been stored and handled.
+func (i *Informer[T]) Synced() bool { return i.store.synced.Load() }
+
+// Get returns the object with the key, "namespace/name" or "name".
+func (i *Informer[T]) Get(key string) (T, bool) {
+	i.store.mu.RLock()
+	defer i.store.mu.RUnlock()
+	object, ok := i.store.objects[key]
+	return object, ok
+}
+
+// List returns every object, by key.
+func (i *Informer[T]) List() []T {
+	i.store.mu.RLock()
+	defer i.store.mu.RUnlock()
+	var all []T
+	for _, key := range slices.Sorted(maps.Keys(i.store.objects)) {
+		all = append(all, i.store.objects[key])
+	}
+	return all
+}

@@ -1,0 +1,30 @@
+package nannytest
+
+// These methods only pass on to the embedded injector, whose own would not appear in the documentation.
+
+// Fail makes later calls return err; nil ends that.
+func (c *Cluster) Fail(err error) { c.Injector.Fail(err) }
+
+// Stall makes later calls wait until their context ends or resume is called.
+func (c *Cluster) Stall() (resume func()) { return c.Injector.Stall() }
+
+// Calls counts the calls so far.
+func (c *Cluster) Calls() int { return c.Injector.Calls() }
+
+// Fail makes later calls return err; nil ends that.
+func (e *Estimator) Fail(err error) { e.Injector.Fail(err) }
+
+// Stall makes later calls wait until their context ends or resume is called.
+func (e *Estimator) Stall() (resume func()) { return e.Injector.Stall() }
+
+// Calls counts the calls so far.
+func (e *Estimator) Calls() int { return e.Injector.Calls() }
+
+// Fail makes later calls return err; nil ends that.
+func (c *ConfigMaps) Fail(err error) { c.Injector.Fail(err) }
+
+// Stall makes later calls wait until their context ends or resume is called.
+func (c *ConfigMaps) Stall() (resume func()) { return c.Injector.Stall() }
+
+// Calls counts the calls so far.
+func (c *ConfigMaps) Calls() int { return c.Injector.Calls() }

@@ -1,0 +1,21 @@
+package schedexttest
+
+// These methods only pass on to the embedded injector, whose own would not appear in the documentation.
+
+// Fail makes later calls return err; nil ends that.
+func (p *Plugin) Fail(err error) { p.Injector.Fail(err) }
+
+// Stall makes later calls wait until their context ends or resume is called.
+func (p *Plugin) Stall() (resume func()) { return p.Injector.Stall() }
+
+// Calls counts the calls so far.
+func (p *Plugin) Calls() int { return p.Injector.Calls() }
+
+// Fail makes later calls return err; nil ends that.
+func (c *Cluster) Fail(err error) { c.Injector.Fail(err) }
+
+// Stall makes later calls wait until their context ends or resume is called.
+func (c *Cluster) Stall() (resume func()) { return c.Injector.Stall() }
+
+// Calls counts the calls so far.
+func (c *Cluster) Calls() int { return c.Injector.Calls() }
