@@ -90,7 +90,8 @@ func TestDecide(t *testing.T) {
 			decision := decide(t, sampleImages(), arch.DeciderOptions{Prefer: []string{"aarch64", "amd64"}, OnUnknown: c.onUnknown}, c.pod)
 			var got [3]int64
 			for i, node := range archtest.Platforms("linux/amd64", "linux/arm64", "windows/amd64") {
-				if got[i] = decision.Score(node); !decision.Allows(node) {
+				got[i] = decision.Score(node)
+				if !decision.Allows(node) {
 					got[i] = refused
 				}
 				assert.Equal(t, decision.Allows(node), decision.Reason(node) == "")

@@ -64,7 +64,8 @@ type Spec struct {
 // Validate reports what no cluster would accept.
 func (s Spec) Validate() error {
 	bare := s.Kind == "" || s.Kind == BarePod
-	switch faults := validation.IsDNS1035Label(s.Name); {
+	faults := validation.IsDNS1035Label(s.Name)
+	switch {
 	case len(faults) > 0:
 		return fmt.Errorf("the name %q: %s", s.Name, strings.Join(faults, "; "))
 	case !bare && s.Kind != Deployment && s.Kind != ReplicationController:
@@ -77,7 +78,8 @@ func (s Spec) Validate() error {
 		return errors.New("a bare pod has neither replicas nor a Service; use a Deployment")
 	}
 	for name, request := range s.Resources.Requests {
-		if limit, limited := s.Resources.Limits[name]; request.Sign() < 0 {
+		limit, limited := s.Resources.Limits[name]
+		if request.Sign() < 0 {
 			return fmt.Errorf("the %s request %s is negative", name, &request)
 		} else if limited && request.Cmp(limit) > 0 {
 			return fmt.Errorf("the %s request %s is above the limit %s", name, &request, &limit)

@@ -57,7 +57,8 @@ func (l *load) apply(ctx context.Context, ready []Pod) error {
 	}
 	gone := func(p *part) bool { return !live[incarnation(p.pod)] || time.Since(p.renewed) >= l.w.c.opts.Lease }
 	_ = l.drop(ctx, gone) // most likely the pod has gone, and if not the lease runs out
-	if l.parts = slices.DeleteFunc(l.parts, gone); len(ready) == 0 {
+	l.parts = slices.DeleteFunc(l.parts, gone)
+	if len(ready) == 0 {
 		return errors.New("no pod is ready")
 	}
 	if l.w.spec.Spread == ThroughService {

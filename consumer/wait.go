@@ -21,7 +21,8 @@ func (c *Consumer) wait(ctx context.Context, what string, look func(context.Cont
 	}
 	last := "nothing"
 	for {
-		switch sight, err := look(ctx); {
+		sight, err := look(ctx)
+		switch {
 		case errors.Is(err, ErrRefused) || errors.Is(err, ErrClosed):
 			return fmt.Errorf("waiting for %s: %w", what, err)
 		case err == nil && sight == "":

@@ -79,7 +79,8 @@ func (w *Workload) hold(ctx context.Context) {
 			return errors.Join(err, inParallel([]*load{cpu, memory}, func(_ int, l *load) error { return l.apply(ctx, w.ready) }))
 		})
 		if now := fmt.Sprint(err); now != last && ctx.Err() == nil {
-			if last = now; err != nil {
+			last = now
+			if err != nil {
 				w.c.opts.Logger.Warn("the load may be short, and will be sent again", "workload", w.spec.Name, "error", err)
 			}
 		}
@@ -156,7 +157,8 @@ func (w *Workload) consume(ctx context.Context, resource v1.ResourceName, total 
 			if err != nil {
 				return err
 			}
-			if w.ready = onlyReady(pods); len(w.ready) == 0 && total > 0 {
+			w.ready = onlyReady(pods)
+			if len(w.ready) == 0 && total > 0 {
 				return errors.New(describe(pods))
 			}
 			if earlier < 0 {

@@ -77,7 +77,8 @@ func accept(options []Option, answer Result) Result {
 	}
 	result := Result{Warnings: slices.Clone(answer.Warnings)}
 	for _, option := range options {
-		switch at := drops[option.ID]; {
+		at := drops[option.ID]
+		switch {
 		case chosen[option.ID]:
 			result.Best = append(result.Best, option)
 		case at > 0:

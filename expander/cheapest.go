@@ -55,7 +55,8 @@ type CheapestOptions struct {
 // all without. An option without a price loses to those with one; if none has one, the options
 // are passed on with a [Warning].
 func Cheapest(source PriceSource, opts CheapestOptions) (Step, error) {
-	switch valid := opts.Tolerance >= 0 && !math.IsInf(opts.Tolerance, 0); {
+	valid := opts.Tolerance >= 0 && !math.IsInf(opts.Tolerance, 0)
+	switch {
 	case source == nil:
 		return Step{}, errors.New("there is no price source")
 	case !valid:

@@ -134,7 +134,9 @@ func draw(weights []float64, point float64) (drawn int) {
 		if weight == 0 {
 			continue
 		}
-		if drawn, point = i, point-weight; point < 0 {
+		drawn = i
+		point -= weight
+		if point < 0 {
 			break
 		}
 	}

@@ -19,7 +19,8 @@ func (r ranking) apply(options []Option) (Result, error) {
 	scores, errs, best := make([]float64, len(options)), make([]error, len(options)), math.Inf(1)
 	var failed []int
 	for i, option := range options {
-		if scores[i], errs[i] = r.score(option); errs[i] != nil {
+		scores[i], errs[i] = r.score(option)
+		if errs[i] != nil {
 			failed = append(failed, i)
 		} else {
 			best = min(best, scores[i])

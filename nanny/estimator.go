@@ -92,7 +92,8 @@ func estimate(resources []Resource, units func(Resource) *big.Int) (*v1.Resource
 	}
 	list := v1.ResourceList{}
 	for _, r := range resources {
-		switch _, twice := list[r.Name]; {
+		_, twice := list[r.Name]
+		switch {
 		case r.Name == "" || r.Name == v1.ResourceStorage:
 			return nil, fmt.Errorf("a container has no resource %q; it has cpu, memory and ephemeral-storage", r.Name)
 		case twice:

@@ -48,11 +48,8 @@ func NewClient(urlPrefix string, opts ClientOptions) (*Client, error) {
 	if opts.Timeout < 0 {
 		return nil, fmt.Errorf("the extender's timeout %v is negative", opts.Timeout)
 	}
-	return &Client{
-		prefix: strings.TrimRight(urlPrefix, "/"),
-		opts:   opts,
-		http:   &http.Client{Transport: opts.Transport, Timeout: cmp.Or(opts.Timeout, 5*time.Second)},
-	}, nil
+	opts.Timeout = cmp.Or(opts.Timeout, 5*time.Second)
+	return &Client{prefix: strings.TrimRight(urlPrefix, "/"), opts: opts, http: &http.Client{Transport: opts.Transport}}, nil
 }
 
 // NodeDetail is [NamesOnly] for an extender that has its own cache of nodes.
@@ -231,11 +228,12 @@ func call[Args, Result any](ctx context.Context, c *Client, verb string, args Ar
 	if err != nil {
 		return err
 	}
-	if body, err = c.post(ctx, verb, body); err != nil {
+	var reply bytes.Buffer
+	if err := c.Post(ctx, verb, body, &reply); err != nil {
 		return err
 	}
 	// The scheduler reads one value, and ignores whatever follows it.
-	s := jsonscan.New(body)
+	s := jsonscan.New(reply.Bytes())
 	value := s.Span(s.Skip)
 	if err = s.Err(); err == nil {
 		err = jsonscan.Decode(value, maxRequestObjects, result)
@@ -246,26 +244,41 @@ func call[Args, Result any](ctx context.Context, c *Client, verb string, args Ar
 	return nil
 }
 
-func (c *Client) post(ctx context.Context, verb string, body []byte) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.prefix+"/"+verb, bytes.NewReader(body))
+// Post sends an encoded request to a verb's path, and appends the reply to the buffer. It is
+// for callers that keep replies as they came, such as the simulator. It stops at [DefaultMaxBodyBytes].
+func (c *Client) Post(ctx context.Context, verb string, request []byte, reply *bytes.Buffer) error {
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.prefix+"/"+verb, bytes.NewReader(request))
 	if err != nil {
-		return nil, fmt.Errorf("verb %q makes no valid URL", verb)
+		return fmt.Errorf("verb %q makes no valid URL", verb)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := c.http.Do(req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the extender at %s answered with status %d", req.URL.Redacted(), resp.StatusCode)
+		return &StatusError{URL: req.URL.Redacted(), Status: resp.StatusCode}
 	}
-	reply, err := io.ReadAll(io.LimitReader(resp.Body, DefaultMaxBodyBytes+1))
+	size, err := reply.ReadFrom(io.LimitReader(resp.Body, DefaultMaxBodyBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("reading the extender's reply to %s: %w", verb, err)
+		return fmt.Errorf("reading the extender's reply to %s: %w", verb, err)
 	}
-	if len(reply) > DefaultMaxBodyBytes {
-		return nil, fmt.Errorf("the extender's reply to %s is larger than %d MiB", verb, DefaultMaxBodyBytes>>20)
+	if size > DefaultMaxBodyBytes {
+		return fmt.Errorf("the extender's reply to %s is larger than %d MiB", verb, DefaultMaxBodyBytes>>20)
 	}
-	return reply, nil
+	return nil
+}
+
+// StatusError is a reply with another status than 200.
+type StatusError struct {
+	// URL has no password.
+	URL    string
+	Status int
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the extender at %s answered with status %d", e.URL, e.Status)
 }

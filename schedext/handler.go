@@ -102,7 +102,8 @@ func addRoutes[P comparable](h *Handler, plugins map[string]P, verb func(context
 	for name, plugin := range plugins {
 		var none P
 		path := strings.Trim(strings.Trim(h.opts.Prefix, "/")+"/"+strings.Trim(name, "/"), "/")
-		switch _, taken := h.routes[path]; {
+		_, taken := h.routes[path]
+		switch {
 		case plugin == none:
 			return fmt.Errorf("route %q has no plug-in", name)
 		case taken:

@@ -70,7 +70,8 @@ func scanRequest(body []byte, detail Detail) (request, error) {
 		return request{}, err
 	}
 	// A client that sends both, with the list of nodes empty, means the names.
-	if s.whole = s.whole && (len(s.nodes) > 0 || nodeNames == nil); !s.whole {
+	s.whole = s.whole && (len(s.nodes) > 0 || nodeNames == nil)
+	if !s.whole {
 		s.names = nodeNames
 		return s.request, nil
 	}
@@ -126,7 +127,8 @@ func (s *requestScanner) nodeNames() []string {
 	scratch := nameScratches.Get().(*nameScratch)
 	text, ends := scratch.text[:0], scratch.ends[:0]
 	defer func() {
-		if scratch.text, scratch.ends = text, ends; cap(text) <= 4<<20 {
+		scratch.text, scratch.ends = text, ends
+		if cap(text) <= 4<<20 {
 			nameScratches.Put(scratch)
 		}
 	}()
@@ -146,7 +148,8 @@ func (s *requestScanner) nodeNames() []string {
 
 func (s *requestScanner) nodeList() {
 	s.nodes, s.raw = nil, nil
-	if s.whole = !s.Null(); !s.whole {
+	s.whole = !s.Null()
+	if !s.whole {
 		return
 	}
 	s.Member("items", func() {
@@ -200,7 +203,8 @@ func (s *requestScanner) nodeLabels(node *v1.Node) {
 		node.Labels = make(map[string]string, s.labels/len(s.nodes)+1)
 	}
 	s.Object(func(key []byte) {
-		if s.labels++; s.labels > maxLabels {
+		s.labels++
+		if s.labels > maxLabels {
 			s.Fail(fmt.Errorf("the request has more than %d labels", maxLabels))
 		}
 		node.Labels[s.intern(key)] = s.intern(s.TextOrNull())

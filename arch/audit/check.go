@@ -158,7 +158,8 @@ func (a *answers) fetch(ctx context.Context, resolver arch.RegistryResolver, opt
 					}
 					a.mu.Lock()
 					defer a.mu.Unlock()
-					if done++; opts.OnProgress != nil {
+					done++
+					if opts.OnProgress != nil {
 						opts.OnProgress(done, len(a.byKey))
 					}
 					return nil

@@ -69,7 +69,8 @@ func take(m fields, replicas int64, w *Workload) {
 	} else if _, isList := m["containers"].([]any); isList {
 		// A template often leaves images to the operator's defaults.
 		noImage := func(c v1.Container) bool { return imageOf(c.Image) == "" }
-		if whole = reshape(m, &spec); !whole {
+		whole = reshape(m, &spec)
+		if !whole {
 			spec = v1.PodSpec{}
 		}
 		spec.Containers, spec.InitContainers = slices.DeleteFunc(spec.Containers, noImage), slices.DeleteFunc(spec.InitContainers, noImage)

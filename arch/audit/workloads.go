@@ -108,13 +108,15 @@ func workloads(objects []manifest.Object, readErr error) ([]Workload, error) {
 
 func workloadOf(o manifest.Object) (_ *Workload, finished bool, err error) {
 	w := &Workload{Kind: o.Kind, Namespace: string(o.Metadata.Namespace), Name: o.Name(), Source: o.String()}
-	switch group := o.Group(); {
+	group := o.Group()
+	switch {
 	case o.IsWorkload():
 		built, err := o.Workload()
 		if err != nil {
 			return nil, false, err
 		}
-		if w.Spec, finished = built.Template.Spec, built.Finished; !finished {
+		w.Spec, finished = built.Template.Spec, built.Finished
+		if !finished {
 			w.MilliCPU = milliCPU(&w.Spec, built.Replicas)
 		}
 	case strings.Contains(group, ".") && group != "apiextensions.k8s.io" && group != "kustomize.config.k8s.io":

@@ -114,7 +114,8 @@ func newKeyring(entries map[string]authEntry) (k keyring, err error) {
 		if e.Auth != "" {
 			text, bad := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(e.Auth), "="))
 			var ok bool
-			if c.Username, c.Password, ok = strings.Cut(string(text), ":"); bad != nil || !ok {
+			c.Username, c.Password, ok = strings.Cut(string(text), ":")
+			if bad != nil || !ok {
 				err = errors.New(`an "auth" value is not USER:PASSWORD in base64`)
 				continue
 			}

@@ -76,7 +76,8 @@ type provider struct {
 }
 
 func newProvider(spec kubeletv1.CredentialProvider, binDir string) (*provider, error) {
-	switch tokens := spec.TokenAttributes; {
+	tokens := spec.TokenAttributes
+	switch {
 	case spec.Name == "" || strings.ContainsAny(spec.Name, `/\`):
 		return nil, errors.New("its name must be that of a file in the plug-in directory")
 	case len(spec.MatchImages) == 0:

@@ -186,7 +186,8 @@ func (g *guard) addresses(ctx context.Context, target string) ([]string, error) 
 	}
 	var addresses []string
 	for _, ip := range ips {
-		switch to := destination(ip); {
+		to := destination(ip)
+		switch {
 		case to.IsLinkLocalUnicast(), to.IsMulticast(), to.IsUnspecified(),
 			slices.ContainsFunc(forbidden, func(p netip.Prefix) bool { return p.Contains(to) }):
 			return nil, &refusal{fmt.Sprintf("%.100s is a link-local or reserved address", target)}

@@ -54,7 +54,8 @@ func (c cgroup) directories(controller string) []string {
 		}
 		var dirs []string
 		for dir := path.Clean("/" + below); ; dir = path.Dir(dir) {
-			if dirs = append(dirs, path.Join(mount[4], dir)); dir == "/" {
+			dirs = append(dirs, path.Join(mount[4], dir))
+			if dir == "/" {
 				return dirs
 			}
 		}

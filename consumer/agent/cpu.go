@@ -38,7 +38,8 @@ func (p *pacer) next(now time.Time, spent time.Duration, cores float64) (budget,
 // burn keeps this process at the ordered rate, for ever.
 func burn(current func() *order, changed <-chan struct{}) {
 	var p pacer
-	for timer := time.NewTimer(0); ; {
+	timer := time.NewTimer(0)
+	for {
 		o, now, used := current(), time.Now(), processCPU()
 		cores := float64(o.Amount) / 1000
 		budget, quantum := p.next(now, used+o.Charge, cores)
@@ -65,7 +66,8 @@ func burn(current func() *order, changed <-chan struct{}) {
 
 // spin computes until the process has used so much CPU time, looking every few microseconds.
 func spin(goal time.Duration, latest time.Time) {
-	for x := uint64(1); processCPU() < goal && time.Now().Before(latest) && x != 0; {
+	x := uint64(1)
+	for processCPU() < goal && time.Now().Before(latest) && x != 0 {
 		for range 10_000 {
 			x ^= x << 13
 			x ^= x >> 7

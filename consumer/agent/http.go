@@ -38,7 +38,8 @@ func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (a *Agent) answer(r *http.Request) ([]byte, error) {
 	path := r.URL.Path
-	switch err := a.guard(r); {
+	err := a.guard(r)
+	switch {
 	case err != nil:
 		return nil, err
 	case path == "/GetCurrentStatus" && (r.Method == http.MethodGet || r.Method == http.MethodPost):

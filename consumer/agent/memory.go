@@ -37,7 +37,8 @@ func (h *holder) resize(target func() int64) error {
 func (h *holder) step(want int) (done bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch n := len(h.blocks); {
+	n := len(h.blocks)
+	switch {
 	case n == want:
 		return true, nil
 	case n > want:

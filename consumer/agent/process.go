@@ -87,10 +87,12 @@ func (w *worker) deliver(orders io.Writer) {
 }
 
 func (a *Agent) follow(w *worker, reports io.Reader) {
-	for next := new(report); binary.Read(reports, binary.LittleEndian, next) == nil; {
+	next := new(report)
+	for binary.Read(reports, binary.LittleEndian, next) == nil {
 		a.mu.Lock()
 		before := w.settled()
-		if w.last = *next; !before && w.settled() {
+		w.last = *next
+		if !before && w.settled() {
 			a.poke()
 		}
 		a.mu.Unlock()

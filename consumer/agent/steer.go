@@ -38,7 +38,8 @@ func (a *Agent) measure() {
 	used, unpaced := own+a.reapedCPU, own-a.charged
 	a.charged = own
 	for w := range a.workers {
-		if used += w.last.CPU; w.kind == kindMemory {
+		used += w.last.CPU
+		if w.kind == kindMemory {
 			unpaced += w.last.CPU - w.charged
 			w.charged = w.last.CPU
 		}
@@ -68,7 +69,8 @@ func (a *Agent) measureMemory() {
 	}
 	if workingSet, ok := a.cgroup.workingSet(); ok {
 		// Unlike a report, this is not from the same instant as the workers' blocks.
-		if a.memory = workingSet; !settled {
+		a.memory = workingSet
+		if !settled {
 			return
 		}
 	}

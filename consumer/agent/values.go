@@ -83,7 +83,8 @@ func (v *values) amount(plain string, unit int64, spelled string, scale resource
 	case plain:
 		*into = unit * v.whole(name, text, limit/unit)
 	case spelled:
-		switch q, err := quantity.Parse(text); {
+		q, err := quantity.Parse(text)
+		switch {
 		case err != nil:
 			v.fail("%s=%v", name, err)
 		case q.Sign() < 0:
@@ -116,7 +117,8 @@ func (v *values) deadline(limit time.Duration, into *time.Time) {
 	case "durationSec":
 		*into = time.Now().Add(v.seconds(name, text, limit))
 	case "duration":
-		switch d, err := time.ParseDuration(text); {
+		d, err := time.ParseDuration(text)
+		switch {
 		case err != nil:
 			v.fail("duration=%.40q is not a duration such as 90s or 5m", text)
 		case d < 0:

@@ -32,7 +32,8 @@ func Work() {
 	}
 	go func() {
 		defer finish()
-		for timer := time.AfterFunc(time.Minute, finish); ; {
+		timer := time.AfterFunc(time.Minute, finish)
+		for {
 			next := new(order)
 			if binary.Read(os.Stdin, binary.LittleEndian, next) != nil {
 				return

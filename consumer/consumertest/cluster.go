@@ -91,7 +91,8 @@ func (c *Cluster) change(do func()) {
 	defer c.mu.Unlock()
 	do()
 	for _, w := range c.workloads {
-		for w.pods = w.pods[:min(len(w.pods), w.spec.Replicas)]; len(w.pods) < w.spec.Replicas; {
+		w.pods = w.pods[:min(len(w.pods), w.spec.Replicas)]
+		for len(w.pods) < w.spec.Replicas {
 			c.serial++
 			name := fmt.Sprintf("%s-%05d", w.spec.Name, c.serial)
 			if w.spec.Kind == consumer.BarePod {
@@ -149,7 +150,8 @@ func (c *Cluster) RemoveNode(name string) {
 	c.change(func() {
 		c.nodes = slices.DeleteFunc(c.nodes, func(n consumer.Node) bool { return n.Name == name })
 		for _, w := range c.workloads {
-			if w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.Node == name }); w.spec.Kind == consumer.BarePod {
+			w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.Node == name })
+			if w.spec.Kind == consumer.BarePod {
 				w.spec.Replicas = len(w.pods)
 			}
 		}
@@ -211,7 +213,10 @@ func (c *Cluster) Create(ctx context.Context, spec consumer.Spec) (service consu
 	c.change(func() {
 		if c.workload(spec.Name).spec.Name != "" {
 			err = consumer.ErrExists
-		} else if c.workloads = append(c.workloads, &workload{spec: spec}); spec.Kind != consumer.BarePod {
+			return
+		}
+		c.workloads = append(c.workloads, &workload{spec: spec})
+		if spec.Kind != consumer.BarePod {
 			service = consumer.Endpoint{Name: spec.Name, Service: true}
 		}
 	})

@@ -88,7 +88,8 @@ func (a *Agents) call(ctx context.Context, at consumer.Endpoint, path string, fo
 	malformed := json.Unmarshal(body, &r)
 	// The API server's own errors are JSON and, but for a missing permission, pass.
 	why, own := cmp.Or(r.Message, strings.TrimSpace(string(body))), r.Message == ""
-	switch code := resp.StatusCode; {
+	code := resp.StatusCode
+	switch {
 	case code == http.StatusOK && malformed != nil:
 		return nil, fmt.Errorf("%s is no kubemoor agent: it answered %.100q", at.Name, body)
 	case code == http.StatusOK:

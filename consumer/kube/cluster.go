@@ -86,7 +86,8 @@ func explain(err error) error {
 }
 
 func (c *Cluster) createRunner(ctx context.Context, spec consumer.Spec) (err error) {
-	switch template := c.newTemplate(spec); spec.Kind {
+	template := c.newTemplate(spec)
+	switch spec.Kind {
 	case consumer.Deployment:
 		_, err = c.clientset.AppsV1().Deployments(c.namespace).Create(ctx, newDeployment(spec, template), metav1.CreateOptions{})
 	case consumer.ReplicationController:
@@ -168,7 +169,8 @@ func readPod(pod *v1.Pod) consumer.Pod {
 		if status.Name != containerName {
 			continue
 		}
-		if p.Restarts = int(status.RestartCount); status.State.Waiting != nil {
+		p.Restarts = int(status.RestartCount)
+		if status.State.Waiting != nil {
 			p.Waiting = status.State.Waiting.Reason + " " + status.State.Waiting.Message
 		}
 		if status.Resources != nil { // what is in force while a resize is pending

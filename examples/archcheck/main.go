@@ -137,7 +137,8 @@ func (o *options) print(report audit.Report, env cli.Env, readAll bool) error {
 }
 
 func (o *options) judge(report audit.Report, unreadable error) error {
-	switch unresolved, blocked := len(report.Unresolved()), report.Count(audit.Blocked); {
+	unresolved, blocked := len(report.Unresolved()), report.Count(audit.Blocked)
+	switch {
 	case unreadable != nil:
 		return cli.BadInput(unreadable)
 	case len(o.require) > 0 && unresolved > 0:

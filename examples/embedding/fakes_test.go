@@ -16,7 +16,8 @@ import (
 
 // autoscale is the code under test: every minute, it aims at 100m a replica.
 func autoscale(ctx context.Context, cluster *consumertest.Cluster, name string) {
-	for ticks := time.Tick(time.Minute); ; {
+	ticks := time.Tick(time.Minute)
+	for {
 		select {
 		case <-ctx.Done():
 			return

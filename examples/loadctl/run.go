@@ -82,7 +82,8 @@ func (r *run) run(ctx context.Context, env cli.Env) (err error) {
 	if r.spec.Kind, r.spec.Spread, err = r.shape(); err != nil {
 		return cli.BadInput(err)
 	}
-	switch err := r.spec.Validate(); {
+	err = r.spec.Validate()
+	switch {
 	case err != nil:
 		return cli.BadInput(err)
 	case r.load == consumer.Amount{} && r.requests == consumer.Amount{}:
@@ -116,7 +117,9 @@ func (r *run) show(ctx context.Context, env cli.Env, w *consumer.Workload) error
 	cpu := func(a consumer.Amount) string { return fmt.Sprint(a.Millicores, "m") }
 	memory := func(a consumer.Amount) string { return fmt.Sprintf("%.0fMi", float64(a.Bytes)/(1<<20)) }
 	_, err := fmt.Fprintf(env.Stdout, row, "TIME", "READY", "CPU ASKED", "MEASURED", "MEMORY ASKED", "MEASURED", "THROTTLED")
-	for start, ticks := time.Now(), time.Tick(r.interval); err == nil; {
+	start := time.Now()
+	ticks := time.Tick(r.interval)
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -133,7 +136,8 @@ func (r *run) show(ctx context.Context, env cli.Env, w *consumer.Workload) error
 		throttled := 0
 		for _, status := range usage {
 			used.Millicores += status.Measured.Millicores
-			if used.Bytes += status.Measured.Bytes; status.Throttled {
+			used.Bytes += status.Measured.Bytes
+			if status.Throttled {
 				throttled++
 			}
 		}

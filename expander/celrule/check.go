@@ -77,7 +77,8 @@ func (c *fieldChecker) call(e ast.Expr, s scope) reflect.Type {
 	}
 	var first reflect.Type
 	for i, arg := range call.Args() {
-		if t := c.typeOf(arg, s); i == 0 {
+		t := c.typeOf(arg, s)
+		if i == 0 {
 			first = t
 		}
 	}

@@ -26,7 +26,8 @@ func naive(request []byte) ([]byte, error) {
 	options := ca.Fields(request, 1)
 	for _, option := range options {
 		for _, data := range ca.Fields(option, 5) {
-			if pods = append(pods, new(v1.Pod)); pods[len(pods)-1].Unmarshal(data) != nil {
+			pods = append(pods, new(v1.Pod))
+			if pods[len(pods)-1].Unmarshal(data) != nil {
 				return nil, errTruncated
 			}
 		}

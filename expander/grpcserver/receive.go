@@ -92,7 +92,8 @@ func (u *upload) readPieces(ctx context.Context, raw piecewise, req *request) er
 	header := prefix.Materialize()
 	prefix.Free()
 	size := int64(binary.BigEndian.Uint32(header[1:]))
-	switch most := u.server.opts.MaxRequestBytes; {
+	most := u.server.opts.MaxRequestBytes
+	switch {
 	case header[0] != 0:
 		return status.Error(codes.InvalidArgument, "the request is compressed, but names no encoding")
 	case size > int64(most):

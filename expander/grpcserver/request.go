@@ -265,7 +265,8 @@ func footprint(data []byte, depth int) (size int) {
 		}
 		if kind == protowire.BytesType {
 			inner, _ := protowire.ConsumeBytes(data[n:])
-			if size += 64 + footprint(inner, depth+1); depth == 1 { // containers and volumes
+			size += 64 + footprint(inner, depth+1)
+			if depth == 1 { // containers and volumes
 				size += 448
 			}
 		}

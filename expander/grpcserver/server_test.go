@@ -103,7 +103,8 @@ func TestBadRequests(t *testing.T) {
 			ids, err := ca.Ask(t.Context(), conn, c.request, time.Minute)
 			assert.Equal(t, c.code, status.Code(err))
 			assert.Equal(t, c.want, ids)
-			if warnings := (<-served).Result.Warnings; c.warning != "" {
+			warnings := (<-served).Result.Warnings
+			if c.warning != "" {
 				assert.ErrorContains(t, warnings[len(warnings)-1].Err, c.warning)
 			}
 		})

@@ -79,7 +79,8 @@ func (w *wire) next(n int) []byte {
 func (w *wire) varint(end int) (value uint64, err error) {
 	for i := 0; i < binary.MaxVarintLen64 && w.offset < end; i++ {
 		b := w.next(1)[0]
-		if value |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+		value |= uint64(b&0x7f) << (7 * i)
+		if b < 0x80 {
 			return value, nil
 		}
 	}
@@ -95,7 +96,8 @@ func (w *wire) bytes(end int) []byte {
 	if w.offset == end {
 		return first
 	}
-	for w.scratch = append(w.scratch[:0], first...); w.offset < end; {
+	w.scratch = append(w.scratch[:0], first...)
+	for w.offset < end {
 		w.scratch = append(w.scratch, w.next(end-w.offset)...)
 	}
 	return w.scratch

@@ -43,12 +43,14 @@ func parseAmounts(cells []cell) ([]float64, error) {
 		if m == nil {
 			return nil, fmt.Errorf("line %d: price %.40q is not a number", c.line, c.text)
 		}
-		if unit := symbols.Replace(m[1] + m[3]); currency == "" {
+		unit := symbols.Replace(m[1] + m[3])
+		if currency == "" {
 			currency = unit
 		} else if unit != "" && unit != currency {
 			return nil, fmt.Errorf("line %d: price %.40q is not in %s, as earlier ones are", c.line, c.text, currency)
 		}
-		if numbers[i] = m[2]; !grouped.MatchString(m[2]) {
+		numbers[i] = m[2]
+		if !grouped.MatchString(m[2]) {
 			seen[decimalMark(m[2])] = true
 		}
 	}
@@ -65,7 +67,8 @@ func parseAmounts(cells []cell) ([]float64, error) {
 			return nil, fmt.Errorf("line %d: price %q is ambiguous: its mark may set off decimals or thousands", cells[i].line, number)
 		}
 		var err error
-		if amounts[i], err = parseMarked(number, mark); err != nil {
+		amounts[i], err = parseMarked(number, mark)
+		if err != nil {
 			return nil, fmt.Errorf("line %d: price %w", cells[i].line, err)
 		}
 	}

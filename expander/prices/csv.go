@@ -37,7 +37,8 @@ func parseCSV(text []byte) (*table, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; len(line) > maxLineBytes {
+		number++
+		if len(line) > maxLineBytes {
 			return nil, fmt.Errorf("line %d is longer than %d KiB", number, maxLineBytes>>10)
 		}
 	}

@@ -71,7 +71,8 @@ func Read(r io.Reader) (Request, error) {
 		}
 		pods := make([]*expander.Pod, len(o.Pods))
 		for j, raw := range o.Pods {
-			if pods[j], err = readPod(raw, shared); err != nil {
+			pods[j], err = readPod(raw, shared)
+			if err != nil {
 				return Request{}, fmt.Errorf("options[%d].pods[%d]: %w", i, j, err)
 			}
 		}
@@ -125,7 +126,8 @@ func Write(w io.Writer, request Request) error {
 			if names[lazy] == nil {
 				name := fmt.Sprint(len(names) + 1)
 				pod, err := lazy.Get()
-				if f.Pods[name] = nil; err == nil {
+				f.Pods[name] = nil
+				if err == nil {
 					f.Pods[name] = redact(pod)
 				}
 				names[lazy] = fmt.Appendf(nil, "%q", name)

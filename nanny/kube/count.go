@@ -111,7 +111,8 @@ func (c nodeCounter) watch(ctx context.Context, opts metav1.ListOptions, opened 
 	}
 	defer func() { _ = stream.Close() }()
 	opened()
-	for decoder := json.NewDecoder(stream); ; {
+	decoder := json.NewDecoder(stream)
+	for {
 		var event struct {
 			Type   watch.EventType
 			Object struct {

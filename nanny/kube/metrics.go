@@ -36,7 +36,8 @@ func (c *Client) countFromMetrics(ctx context.Context) (uint64, error) {
 // scanCount parses one line of the page, and reads no further.
 func scanCount(page io.Reader, resource string) (uint64, error) {
 	label := fmt.Appendf(nil, "resource=%q", resource)
-	for lines := bufio.NewReaderSize(page, 64<<10); ; {
+	lines := bufio.NewReaderSize(page, 64<<10)
+	for {
 		line, err := lines.ReadSlice('\n')
 		if errors.Is(err, io.EOF) { // a last line without its end may be cut short
 			return 0, fmt.Errorf("the API server's /metrics has no count of %s yet", resource)

@@ -113,7 +113,8 @@ func (c *Client) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.ResourceR
 
 // eachPod lists in small pages, to stay inside a sidecar's memory.
 func (c *Client) eachPod(ctx context.Context, namespace, selector string, visit func(*v1.Pod)) (resourceVersion string, err error) {
-	for opts := (metav1.ListOptions{LabelSelector: selector, Limit: 100}); ; {
+	opts := metav1.ListOptions{LabelSelector: selector, Limit: 100}
+	for {
 		page, err := c.clientset.CoreV1().Pods(namespace).List(ctx, opts)
 		if err != nil {
 			return "", fmt.Errorf("listing pods: %w", err)

@@ -43,7 +43,8 @@ func (c *Client) Start(ctx context.Context) error {
 // keep runs follow again and again, with a back-off.
 func (c *Client) keep(ctx context.Context, what string, follow func(context.Context) error) {
 	var backOff time.Duration
-	for told := false; ctx.Err() == nil; {
+	told := false
+	for ctx.Err() == nil {
 		began := time.Now()
 		err := follow(ctx)
 		backOff = min(max(2*backOff, time.Second/2), 15*time.Second)

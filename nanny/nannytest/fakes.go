@@ -190,7 +190,8 @@ func (c *Cluster) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.Resource
 }
 
 func qos(r *v1.ResourceRequirements) v1.PodQOSClass {
-	switch cpu, memory := r.Limits.Cpu(), r.Limits.Memory(); {
+	cpu, memory := r.Limits.Cpu(), r.Limits.Memory()
+	switch {
 	case len(r.Requests)+len(r.Limits) == 0:
 		return v1.PodQOSBestEffort
 	case !cpu.IsZero() && !memory.IsZero() && cpu.Equal(*r.Requests.Cpu()) && memory.Equal(*r.Requests.Memory()):

@@ -131,7 +131,8 @@ func (c *Cluster) Bind(ctx context.Context, b schedext.Binding) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := b.Namespace + "/" + b.Name
-	switch pod, ok := c.pods[key]; {
+	pod, ok := c.pods[key]
+	switch {
 	case !ok || b.UID != "" && b.UID != pod.UID:
 		return fmt.Errorf("pod %s with UID %q does not exist", key, b.UID)
 	case pod.Node != "":

@@ -80,7 +80,8 @@ func (k *Keeper) Ready() error {
 func (k *Keeper) Start(ctx context.Context) error {
 	for {
 		wait := min(k.opts.Validity/20, 10*time.Second)
-		switch err := k.reconcile(ctx); {
+		err := k.reconcile(ctx)
+		switch {
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // another replica was first
 			wait = 100 * time.Millisecond
 		case err != nil && ctx.Err() == nil:
@@ -149,7 +150,8 @@ func (k *Keeper) renew(ctx context.Context, hosts []string) (generations, error)
 	if maps.EqualFunc(data, secret.Data, bytes.Equal) {
 		return all, nil
 	}
-	if secret.Data = data; missing {
+	secret.Data = data
+	if missing {
 		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
 	} else {
 		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})

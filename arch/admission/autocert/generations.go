@@ -37,7 +37,8 @@ func load(data map[string][]byte, hosts []string) (all generations) {
 		id, ok := strings.CutSuffix(key, ".ca.crt")
 		g := generation{authority: data[key], pair: certs.Pair{Cert: data[id+".tls.crt"], Key: data[id+".tls.key"]}}
 		parsed, err := g.pair.TLS()
-		if g.parsed = &parsed; ok && err == nil && g.left() > 0 &&
+		g.parsed = &parsed
+		if ok && err == nil && g.left() > 0 &&
 			!slices.ContainsFunc(hosts, func(host string) bool { return parsed.Leaf.VerifyHostname(host) != nil }) {
 			all = append(all, g)
 		}

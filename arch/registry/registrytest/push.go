@@ -123,7 +123,8 @@ func (p Pusher) send(ctx context.Context, method, url string, mediaType types.Me
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if text, _ := io.ReadAll(io.LimitReader(resp.Body, 1024)); resp.StatusCode >= http.StatusMultipleChoices {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
+	if resp.StatusCode >= http.StatusMultipleChoices {
 		return nil, fmt.Errorf("%s %s: %s: %s", method, req.URL.Path, resp.Status, text)
 	}
 	return resp, nil

@@ -147,7 +147,8 @@ func newLogger(w io.Writer, format, levelName string) (*slog.Logger, error) {
 	if level.UnmarshalText([]byte(levelName)) != nil {
 		return nil, BadInputf("--log-level=%s is not debug, info, warn or error", levelName)
 	}
-	switch opts := (&slog.HandlerOptions{Level: level}); format {
+	opts := &slog.HandlerOptions{Level: level}
+	switch format {
 	case "text":
 		return slog.New(slog.NewTextHandler(w, opts)), nil
 	case "json":

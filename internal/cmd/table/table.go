@@ -15,7 +15,8 @@ func Write(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = Clean(cell); cell == "" {
+			cells[i] = Clean(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

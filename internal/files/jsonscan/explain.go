@@ -109,7 +109,8 @@ func problem(data []byte, t reflect.Type) string {
 	first := New(data).Peek()
 	got := cmp.Or(map[byte]string{'{': "a mapping", '[': "a list", '"': "text", 't': "true or false", 'f': "true or false"}[first], "a number")
 	want := "something else"
-	switch zero := reflect.Zero(t); {
+	zero := reflect.Zero(t)
+	switch {
 	case notations[t] != "" && first == '"':
 		return fmt.Sprintf("is %.60s, which is not %s", data, notations[t])
 	case notations[t] != "":

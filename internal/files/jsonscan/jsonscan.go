@@ -57,7 +57,8 @@ func (s *Scanner) expected(what string) {
 
 // Finish checks that nothing follows the value, and returns the first error.
 func (s *Scanner) Finish() error {
-	if s.Peek(); s.pos < len(s.data) {
+	s.Peek()
+	if s.pos < len(s.data) {
 		s.expected("the end of the document")
 	}
 	return s.err
@@ -100,7 +101,8 @@ func (s *Scanner) Null() bool {
 func (s *Scanner) Object(member func(key []byte)) {
 	for more := s.open('{', '}'); more; more = s.next('}') {
 		key := s.Text()
-		if s.colon(); s.err == nil {
+		s.colon()
+		if s.err == nil {
 			member(key)
 		}
 	}
@@ -161,7 +163,8 @@ func Is(key []byte, name string) bool { return bytes.EqualFold(key, []byte(name)
 // Skip consumes and checks one value.
 func (s *Scanner) Skip() {
 	first := s.Peek()
-	switch start := s.pos; first {
+	start := s.pos
+	switch first {
 	case '"':
 		s.skipString()
 		s.passed(start)
@@ -255,7 +258,8 @@ func (s *Scanner) skipString() (escaped bool) {
 		s.expected("a string")
 		return false
 	}
-	for i++; i < len(data); {
+	i++
+	for i < len(data) {
 		// Eight bytes at a time, up to the first quote, backslash or control character.
 		if i+8 <= len(data) {
 			w := binary.LittleEndian.Uint64(data[i:])
@@ -266,7 +270,8 @@ func (s *Scanner) skipString() (escaped bool) {
 			}
 			i += bits.TrailingZeros64(special) / 8
 		}
-		switch c := data[i]; {
+		c := data[i]
+		switch {
 		case c == '"':
 			s.pos = i + 1
 			return escaped

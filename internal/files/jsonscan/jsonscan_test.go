@@ -23,7 +23,8 @@ func FuzzSkipAgreesWithEncodingJSON(f *testing.F) {
 		require.Equal(t, json.Valid(data), s.Finish() == nil)
 
 		var want string
-		if s = New(data); s.Peek() == '"' && json.Unmarshal(data, &want) == nil {
+		s = New(data)
+		if s.Peek() == '"' && json.Unmarshal(data, &want) == nil {
 			require.Equal(t, want, string(s.Text()))
 		}
 	})

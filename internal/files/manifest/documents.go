@@ -77,13 +77,15 @@ func (p *parser) documents(text []byte) {
 	first, size := true, len(all.text)
 	all.split(isMarker, func(doc chunk) {
 		preamble := first && len(doc.text) < size && !isMarker(doc.text) && !typed.Match(doc.text)
-		if first = false; preamble || p.stopped() {
+		first = false
+		if preamble || p.stopped() {
 			return
 		}
 		if isMarker(doc.text) {
 			doc.text = doc.text[3:]
 		}
-		if doc = doc.skip(isBlank); len(doc.text) > 0 {
+		doc = doc.skip(isBlank)
+		if len(doc.text) > 0 {
 			p.document(doc)
 		}
 	})
@@ -98,7 +100,8 @@ func (p *parser) document(doc chunk) {
 	kinds := 0
 	doc.split(func(line []byte) bool { return bytes.HasPrefix(line, []byte("kind:")) }, func(c chunk) {
 		if bytes.HasPrefix(c.text, []byte("kind:")) {
-			if kinds++; kinds == 2 {
+			kinds++
+			if kinds == 2 {
 				p.failf(c.line, `a second "kind" in one document; is a "---" missing?`)
 			}
 		}

@@ -197,7 +197,8 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 		Metadata, Spec json.RawMessage
 	}
 	var items []byte
-	switch s := jsonscan.New(data); {
+	s := jsonscan.New(data)
+	switch {
 	case depth > maxListDepth:
 		p.failf(line, "lists are nested more than %d deep", maxListDepth)
 		return
@@ -223,7 +224,8 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 			case "spec":
 				head.Spec = value
 			case "items":
-				if items = value; counted {
+				items = value
+				if counted {
 					itemsLine = line + textfile.Line(data, int64(cap(data)-cap(value))) - 1
 				}
 			}
@@ -282,7 +284,8 @@ func (p *parser) items(data []byte, line int, counted bool, inherited metav1.Typ
 	}
 	s.Array(func() {
 		item := s.Span(s.Skip)
-		if start := cap(data) - cap(item); counted {
+		start := cap(data) - cap(item)
+		if counted {
 			line, passed = line+textfile.Line(data[passed:], int64(start-passed))-1, start
 		}
 		if !p.stopped() {

@@ -240,7 +240,8 @@ func (n Node) Texts(name string) ([]string, error) {
 	}
 	texts := make([]string, len(items))
 	for i, item := range items {
-		if texts[i], err = item.Text(name); err != nil {
+		texts[i], err = item.Text(name)
+		if err != nil {
 			return nil, err
 		}
 	}

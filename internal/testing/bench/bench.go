@@ -44,7 +44,8 @@ func Post(b *testing.B, handler http.Handler, path string, body []byte) func() {
 		w := &httptest.ResponseRecorder{Code: http.StatusOK} // without a Body it keeps nothing
 		req := httptest.NewRequestWithContext(b.Context(), http.MethodPost, path, bytes.NewReader(body))
 		req.Header.Set("Content-Type", "application/json")
-		if handler.ServeHTTP(w, req); w.Code != http.StatusOK {
+		handler.ServeHTTP(w, req)
+		if w.Code != http.StatusOK {
 			b.Fatalf("status %d", w.Code)
 		}
 	}

@@ -91,7 +91,8 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 	require.NoError(t, err)
 	extender := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"name":"restless"`)) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if bytes.Contains(body, []byte(`"name":"restless"`)) {
 			// The scheduler ignores this field here, so only the recorder sees a difference.
 			_, _ = fmt.Fprintf(w, `{"NodeNames":["%d"]}`, refusals.Add(1))
 			return

@@ -29,7 +29,8 @@ import (
 func filesIn(t *testing.T, image ocispec.Image) map[string][]byte {
 	files, stream := map[string][]byte{}, mutate.Extract(image)
 	defer func() { _ = stream.Close() }()
-	for archive := tar.NewReader(stream); ; {
+	archive := tar.NewReader(stream)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return files

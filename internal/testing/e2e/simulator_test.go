@@ -61,7 +61,8 @@ func newRandomCluster(seed uint64) *randomCluster {
 		for _, name := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage, "example.com/gpu", v1.ResourcePods} {
 			node.Status.Allocatable[name] = *resource.NewQuantity(1+r.Int64N(5), resource.DecimalSI)
 		}
-		if node.Status.Capacity = node.Status.Allocatable; r.IntN(4) == 0 {
+		node.Status.Capacity = node.Status.Allocatable
+		if r.IntN(4) == 0 {
 			effect := pick(r, v1.TaintEffectNoSchedule, v1.TaintEffectNoExecute, v1.TaintEffectPreferNoSchedule)
 			node.Spec.Taints = []v1.Taint{{Key: pick(r, "a", "b"), Value: pick(r, "", "x"), Effect: effect}}
 		}
@@ -118,7 +119,8 @@ func (w *witness) note(pod *v1.Pod, route string, offer []string) {
 	if w.offers[pod.Name] == nil {
 		w.offers[pod.Name] = map[string][]string{}
 	}
-	if slices.Sort(offer); w.offers[pod.Name][route] == nil {
+	slices.Sort(offer)
+	if w.offers[pod.Name][route] == nil {
 		w.offers[pod.Name][route] = offer
 	}
 }
@@ -133,7 +135,8 @@ func (w *witness) filter(route string) schedext.Filter {
 	return schedext.FilterOn(schedext.NamesOnly, schedext.FilterFunc(func(_ context.Context, pod *v1.Pod, nodes []*v1.Node) ([]schedext.Verdict, error) {
 		verdicts, names := make([]schedext.Verdict, len(nodes)), make([]string, len(nodes))
 		for i, node := range nodes {
-			if names[i] = node.Name; refuses(route, pod, node) {
+			names[i] = node.Name
+			if refuses(route, pod, node) {
 				verdicts[i] = schedext.Verdict{Reason: "no", Unresolvable: route == "first"}
 			}
 		}

@@ -21,7 +21,7 @@ var roots = []string{"arch", "schedext", "expander", "nanny", "consumer"}
 // light is what a root may import, beside the standard library.
 var light = []string{
 	"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/component-helpers/", "k8s.io/kube-scheduler/extender/",
-	"golang.org/x/sync/", "github.com/hashicorp/golang-lru/", "gopkg.in/inf.v0", module + "internal/",
+	"golang.org/x/sync/", "github.com/hashicorp/golang-lru/", "gopkg.in/inf.v0", module + "internal/", module + "arch/internal/",
 }
 
 // heavy is what a root may not link, even by way of something light.
@@ -83,6 +83,6 @@ func TestGoModHasNothingThatOnlyOurTestsNeed(t *testing.T) {
 	direct := regexp.MustCompile(`(?m)^\t(\S+) v\S+$`).FindAllStringSubmatch(string(text), -1)
 	require.NotEmpty(t, direct)
 	for _, requirement := range direct {
-		assert.Contains(t, linked, requirement[1])
+		assert.True(t, slices.Contains(linked, requirement[1]), "no library or binary links %s", requirement[1])
 	}
 }

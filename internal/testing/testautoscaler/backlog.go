@@ -140,7 +140,8 @@ func RandomBacklog(seed uint64) Backlog {
 	for i := range 1 + random.IntN(8) {
 		milli := pick(250, 500, 500, 1000, 1000, 2000, 3000, 6000)
 		w := Workload{Runs: "multi", Size: Size{MilliCPU: milli, MiB: milli * pick(1, 2, 4, 8)}, Replicas: int(pick(1, 2, 3, 5, 10, 20, 40))}
-		switch kind := random.IntN(10); {
+		kind := random.IntN(10)
+		switch {
 		case withGPUs && i == 0:
 			w.Runs, w.GPUs, w.Replicas = "amd64", 1, min(w.Replicas, 10)
 		case kind < 3:

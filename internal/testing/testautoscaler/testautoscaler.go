@@ -65,7 +65,8 @@ func Fields(message []byte, number protowire.Number) (values [][]byte) {
 		if size < 0 {
 			return values
 		}
-		if _, _, tag := protowire.ConsumeTag(message); n == number && kind == protowire.BytesType {
+		_, _, tag := protowire.ConsumeTag(message)
+		if n == number && kind == protowire.BytesType {
 			value, _ := protowire.ConsumeBytes(message[tag:])
 			values = append(values, value)
 		}

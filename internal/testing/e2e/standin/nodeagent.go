@@ -52,7 +52,8 @@ func every(t *testing.T, period time.Duration, do func() error) {
 	t.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
-		for ticks := time.Tick(period); ; {
+		ticks := time.Tick(period)
+		for {
 			select {
 			case <-t.Context().Done():
 				return
@@ -120,7 +121,8 @@ func (a *NodeAgent) run(pod *v1.Pod) error {
 		c.process = tc.Run(a.t, "env", append(env, a.binary, "--listen="+c.ip+":8080")...)
 		a.running[pod.UID] = c
 	}
-	if c.pod = pod; c.ready {
+	c.pod = pod
+	if c.ready {
 		return nil
 	}
 	if _, err := tc.Get(ctx, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, "http://"+c.ip+":8080/readyz"); err != nil {

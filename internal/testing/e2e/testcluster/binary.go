@@ -17,7 +17,8 @@ var binaries struct {
 
 // Main is the TestMain of a package that calls [Binary].
 func Main(m *testing.M) {
-	if binaries.dir = os.Getenv(insideVariable); binaries.dir != "" {
+	binaries.dir = os.Getenv(insideVariable)
+	if binaries.dir != "" {
 		m.Run()
 		return
 	}

@@ -155,7 +155,8 @@ func (c *Cluster) StartScheduler(t testing.TB, kubeconfig string, config *schedu
 	}
 	config = config.DeepCopy()
 	config.APIVersion, config.Kind = schedulerv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"
-	if config.ClientConnection.Kubeconfig = kubeconfig; config.ClientConnection.QPS == 0 {
+	config.ClientConnection.Kubeconfig = kubeconfig
+	if config.ClientConnection.QPS == 0 {
 		config.ClientConnection.QPS, config.ClientConnection.Burst = 5000, 5000
 	}
 	if config.LeaderElection.LeaderElect == nil {

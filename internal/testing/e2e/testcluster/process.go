@@ -240,7 +240,8 @@ func Exec(t testing.TB, stdin string, path string, args ...string) Result {
 	var stdout, stderr strings.Builder
 	cmd := command(t.Context(), path, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		require.NoError(t, err)
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}

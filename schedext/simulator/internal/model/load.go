@@ -1,4 +1,4 @@
-package simulator
+package model
 
 import (
 	"bytes"
@@ -15,6 +15,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/kubemoor/kubemoor/internal/files/manifest"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 )
 
 // Load adds the nodes, pods and PriorityClasses in YAML or JSON manifests, and the
@@ -37,10 +39,12 @@ func (s *Simulator) load(objects []manifest.Object, err error) error {
 	owners := manifest.NewOwners(objects)
 	parts := 0
 	for i, o := range objects {
-		if parts += partsOf(o); parts > maxSnapshotParts {
+		parts += partsOf(o)
+		if parts > maxSnapshotParts {
 			return errTooManyParts
 		}
-		switch kind := o.Group() + "/" + o.Kind; {
+		kind := o.Group() + "/" + o.Kind
+		switch {
 		case partsOf(o) > 0 && o.Name() == "":
 			err = o.Errorf("the %s has no metadata.name", o.Kind)
 		case kind == "/Node":
@@ -113,10 +117,6 @@ type expansion struct {
 
 const maxCopiedBytes = 512 << 20
 
-func namespaceOf[S ~string](namespace S) string {
-	return cmp.Or(string(namespace), v1.NamespaceDefault)
-}
-
 func newExpansion(c *cluster, b *batch, objects []manifest.Object, owners manifest.Owners) *expansion {
 	e := &expansion{batch: b, owned: map[string][]*v1.Pod{}, taken: map[string]bool{}}
 	for _, n := range c.nodes {
@@ -134,12 +134,12 @@ func newExpansion(c *cluster, b *batch, objects []manifest.Object, owners manife
 		pods = append(pods, p.given)
 	}
 	for _, pod := range pods {
-		namespace := namespaceOf(pod.Namespace)
-		e.taken[keyOf(namespace, pod.Name)] = true
-		if owner := metav1.GetControllerOf(pod); owner != nil && !finished(pod) {
-			key := owner.Kind + "/" + keyOf(namespace, owner.Name)
+		namespace := view.Namespace(pod.Namespace)
+		e.taken[view.Key(namespace, pod.Name)] = true
+		if owner := metav1.GetControllerOf(pod); owner != nil && !podspec.Ended(pod) {
+			key := owner.Kind + "/" + view.Key(namespace, owner.Name)
 			if hash := pod.Labels["pod-template-hash"]; tops[key] == "" && hash != "" { // its ReplicaSet was not given
-				key = "Deployment/" + keyOf(namespace, strings.TrimSuffix(owner.Name, "-"+hash))
+				key = "Deployment/" + view.Key(namespace, strings.TrimSuffix(owner.Name, "-"+hash))
 			}
 			key = cmp.Or(tops[key], key)
 			e.owned[key] = append(e.owned[key], pod)
@@ -149,7 +149,7 @@ func newExpansion(c *cluster, b *batch, objects []manifest.Object, owners manife
 }
 
 func workloadKey(o manifest.Object) string {
-	return o.Kind + "/" + keyOf(namespaceOf(o.Metadata.Namespace), o.Name())
+	return o.Kind + "/" + view.Key(view.Namespace(o.Metadata.Namespace), o.Name())
 }
 
 func (e *expansion) expand(o manifest.Object) error {
@@ -167,7 +167,7 @@ func (e *expansion) expand(o manifest.Object) error {
 		return err
 	}
 	template := &v1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
-	template.Namespace = namespaceOf(o.Metadata.Namespace)
+	template.Namespace = view.Namespace(o.Metadata.Namespace)
 	template.OwnerReferences = []metav1.OwnerReference{{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name(), UID: o.Metadata.UID, Controller: new(true)}}
 	if len(more.Spec.VolumeClaimTemplates) > 0 {
 		template.Spec.Volumes = append(template.Spec.Volumes, v1.Volume{Name: "claimed", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: new(v1.PersistentVolumeClaimVolumeSource)}})
@@ -179,21 +179,24 @@ func (e *expansion) expand(o manifest.Object) error {
 		nodes = e.daemonNodes(template, have)
 		missing = len(nodes)
 	}
-	if e.copied += max(0, missing) * len(o.JSON); len(e.pods)+missing > maxPods || e.copied > maxCopiedBytes {
+	e.copied += max(0, missing) * len(o.JSON)
+	if len(e.pods)+missing > maxPods || e.copied > maxCopiedBytes {
 		return located(o, fmt.Errorf("there would be more than %d pods, or %d MiB of them", maxPods, maxCopiedBytes>>20))
 	}
-	if e.parts += max(0, missing) * partsOf(o); e.parts > maxSnapshotParts {
+	e.parts += max(0, missing) * partsOf(o)
+	if e.parts > maxSnapshotParts {
 		return located(o, errTooManyParts)
 	}
 	for i, serial := 0, 0; i < missing; serial++ {
 		pod := *template
-		if pod.Name = fmt.Sprint(o.Name(), "-", serial); e.taken[keyOf(pod.Namespace, pod.Name)] {
+		pod.Name = fmt.Sprint(o.Name(), "-", serial)
+		if e.taken[view.Key(pod.Namespace, pod.Name)] {
 			continue
 		}
 		if nodes != nil {
 			pod.Spec.Affinity = pinned(template.Spec.Affinity, nodes[i])
 		}
-		e.taken[keyOf(pod.Namespace, pod.Name)] = true
+		e.taken[view.Key(pod.Namespace, pod.Name)] = true
 		e.pods, i = append(e.pods, &pod), i+1
 	}
 	e.owned[workloadKey(o)] = append(have, e.pods[len(e.pods)-max(0, missing):]...)

@@ -1,4 +1,4 @@
-package simulator
+package model
 
 import (
 	"errors"
@@ -10,6 +10,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // maxPods is above the 150,000 that Kubernetes supports.
@@ -20,14 +25,16 @@ var ErrNotFound = errors.New("not found")
 
 // cluster keeps the books of which pod is where.
 type cluster struct {
-	nodes   []*node
-	reader  replyReader
+	nodes []*node
+	// slots has every node that was ever added, by its slot. Slot 0, and that of a deleted node, is nil.
+	slots   []*node
+	reader  wire.Reader
 	pods    []*pod
 	byKey   map[string]*pod
 	classes []*schedulingv1.PriorityClass
 	// notes name the kinds of objects that were read, and bear on placement, but are not modelled.
 	notes   []string
-	history history
+	history view.History
 
 	seed   uint64
 	random *rand.Rand
@@ -42,8 +49,8 @@ type cluster struct {
 
 func newCluster(seed uint64, historyBytes int64) cluster {
 	return cluster{
-		reader: replyReader{known: map[string]*wireNode{}}, byKey: map[string]*pod{}, history: history{limit: historyBytes},
-		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), lowest: math.MaxInt32,
+		reader: wire.Reader{Known: map[string]*wire.Node{}}, byKey: map[string]*pod{}, history: view.History{Limit: historyBytes},
+		slots: []*node{nil}, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), lowest: math.MaxInt32,
 	}
 }
 
@@ -56,14 +63,15 @@ type batch struct {
 }
 
 func (c *cluster) add(b batch) error {
-	if len(c.nodes)+len(b.nodes) > maxNodes || len(c.pods)+len(b.pods) > maxPods {
-		return fmt.Errorf("there would be more than %d nodes or %d pods", maxNodes, maxPods)
+	if len(c.nodes)+len(b.nodes) > wire.MaxNodes || len(c.pods)+len(b.pods) > maxPods {
+		return fmt.Errorf("there would be more than %d nodes or %d pods", wire.MaxNodes, maxPods)
 	}
 	classes, taken := slices.Concat(c.classes, b.classes), map[string]bool{}
 	nodes, pods := make([]*node, len(b.nodes)), make([]*pod, len(b.pods))
 	var err error
 	for i, given := range b.nodes {
-		if nodes[i], err = newNode(given); err != nil {
+		nodes[i], err = newNode(given)
+		if err != nil {
 			return err
 		} else if c.node(given.Name) != nil || taken[given.Name] {
 			return fmt.Errorf("there is already a node named %q", given.Name)
@@ -71,7 +79,8 @@ func (c *cluster) add(b batch) error {
 		taken[given.Name] = true
 	}
 	for i, given := range b.pods {
-		if pods[i], err = newPod(given, c.serial+i, classes); err != nil {
+		pods[i], err = newPod(given, c.serial+i, classes)
+		if err != nil {
 			return err
 		} else if key := pods[i].key(); c.byKey[key] != nil || taken[key] {
 			return fmt.Errorf("there is already a pod named %q", key)
@@ -80,7 +89,9 @@ func (c *cluster) add(b batch) error {
 	}
 	pack(nodes)
 	for _, n := range nodes {
-		c.reader.known[n.name] = &n.wireNode
+		n.Slot = len(c.slots)
+		c.slots = append(c.slots, n)
+		c.reader.Known[n.Name] = &n.Node
 	}
 	for i := 0; len(nodes) > 0 && i < len(c.pods); i++ {
 		if p := c.pods[i]; taken[p.result.Node] { // it came before its node
@@ -97,23 +108,27 @@ func (c *cluster) add(b batch) error {
 }
 
 func (c *cluster) node(name string) *node {
-	if w := c.reader.known[name]; w != nil {
-		return w.node
+	if w := c.reader.Known[name]; w != nil {
+		return c.nodeOf(w)
 	}
 	return nil
 }
 
+// nodeOf is nil for a node that an extender made up.
+func (c *cluster) nodeOf(w *wire.Node) *node { return c.slots[w.Slot] }
+
 func (p *pod) pending() bool {
-	return p.result.Node == "" && p.result.State != Preempted && !finished(p.given) && p.given.DeletionTimestamp == nil
+	return p.result.Node == "" && p.result.State != result.Preempted && !podspec.Ended(p.given) && p.given.DeletionTimestamp == nil
 }
 
 // account puts the pod on the node of its result, or takes it off.
 func (c *cluster) account(p *pod, sign int) {
 	n := c.node(p.result.Node)
-	if n == nil || finished(p.given) {
+	if n == nil || podspec.Ended(p.given) {
 		return
 	}
-	if n.used.add(p.requests, int64(sign)); p.repels() {
+	n.used.Add(p.requests, int64(sign))
+	if p.repels() {
 		c.repellers += sign
 	}
 	if sign > 0 {
@@ -123,12 +138,12 @@ func (c *cluster) account(p *pod, sign int) {
 	}
 }
 
-func (c *cluster) settle(p *pod, result *Result) {
+func (c *cluster) settle(p *pod, outcome *result.Result) {
 	c.account(p, -1)
-	c.history.forget(p.result)
-	p.result = result
+	c.history.Forget(p.result)
+	p.result = outcome
 	c.account(p, 1)
-	c.history.add(result)
+	c.history.Add(outcome)
 }
 
 func (c *cluster) deletePod(key string) error {
@@ -157,14 +172,15 @@ func (c *cluster) deleteNode(name string) error {
 		p.given = &unbound
 		c.settle(p, p.firstResult())
 	}
-	delete(c.reader.known, name)
+	delete(c.reader.Known, name)
+	c.slots[n.Slot] = nil
 	c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
 	return nil
 }
 
 // rewind takes back every placement and eviction.
 func (c *cluster) rewind() {
-	c.history, c.random, c.next = history{limit: c.history.limit}, rand.New(rand.NewPCG(c.seed, 0)), 0
+	c.history, c.random, c.next = view.History{Limit: c.history.Limit}, rand.New(rand.NewPCG(c.seed, 0)), 0
 	for _, p := range c.pods {
 		c.settle(p, p.firstResult())
 	}
@@ -172,10 +188,10 @@ func (c *cluster) rewind() {
 
 func (c *cluster) warnings() []string {
 	warnings := slices.Clone(c.notes)
-	if i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.size.pods == 0 }); i >= 0 {
-		warnings = append(warnings, fmt.Sprintf("node %s has no status.allocatable.pods, and so room for none", c.nodes[i].name))
+	if i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.size.Pods == 0 }); i >= 0 {
+		warnings = append(warnings, fmt.Sprintf("node %s has no status.allocatable.pods, and so room for none", c.nodes[i].Name))
 	}
-	if i := slices.IndexFunc(c.pods, func(p *pod) bool { return p.result.State == Bound && c.node(p.result.Node) == nil }); i >= 0 {
+	if i := slices.IndexFunc(c.pods, func(p *pod) bool { return p.result.State == result.Bound && c.node(p.result.Node) == nil }); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("pod %s is bound to the node %s, which was not given", c.pods[i].key(), c.pods[i].result.Node))
 	}
 	return warnings

@@ -1,4 +1,4 @@
-package simulator
+package model
 
 import (
 	"cmp"
@@ -14,20 +14,25 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/kubemoor/kubemoor/internal/files/manifest"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 type node struct {
-	wireNode
+	wire.Node
 	given *v1.Node
 	// open is set for a node that is neither tainted nor cordoned.
 	open       bool
-	size, used usage
+	size, used usage.Amounts
 	pods       []*pod
 
 	// The rest is scratch space of the current cycle.
 	stamp         uint64
 	liked, taints int64
-	rank          Rank
+	rank          result.Rank
 }
 
 func newNode(given *v1.Node) (*node, error) {
@@ -40,8 +45,8 @@ func newNode(given *v1.Node) (*node, error) {
 	}
 	// An informer, and so the scheduler, has neither.
 	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
-	n := &node{given: given, size: usageOf(given.Status.Allocatable), open: len(given.Spec.Taints) == 0 && !given.Spec.Unschedulable}
-	n.wireNode = wireNode{name: given.Name, quoted: encode(given.Name), json: encode(given), node: n}
+	n := &node{given: given, size: usage.Of(given.Status.Allocatable), open: len(given.Spec.Taints) == 0 && !given.Spec.Unschedulable}
+	n.Node = wire.Node{Name: given.Name, Quoted: wire.Encode(given.Name), JSON: wire.Encode(given)}
 	return n, nil
 }
 
@@ -49,7 +54,7 @@ func newNode(given *v1.Node) (*node, error) {
 func pack(nodes []*node) {
 	var quoted, names []byte
 	for _, n := range nodes {
-		quoted, names = append(quoted, n.quoted...), append(names, n.name...)
+		quoted, names = append(quoted, n.Quoted...), append(names, n.Name...)
 	}
 	allNames, slab, shared := string(names), make([]v1.Node, len(nodes)), map[string]string{}
 	share := func(text string) string {
@@ -59,10 +64,10 @@ func pack(nodes []*node) {
 		return shared[text]
 	}
 	for i, n := range nodes {
-		n.quoted, quoted = quoted[:len(n.quoted):len(n.quoted)], quoted[len(n.quoted):]
-		n.name, allNames = allNames[:len(n.name)], allNames[len(n.name):]
+		n.Quoted, quoted = quoted[:len(n.Quoted):len(n.Quoted)], quoted[len(n.Quoted):]
+		n.Name, allNames = allNames[:len(n.Name)], allNames[len(n.Name):]
 		slab[i] = *n.given
-		slab[i].Name, slab[i].Labels = n.name, make(map[string]string, len(n.given.Labels))
+		slab[i].Name, slab[i].Labels = n.Name, make(map[string]string, len(n.given.Labels))
 		for key, value := range n.given.Labels {
 			slab[i].Labels[share(key)] = share(value)
 		}
@@ -73,36 +78,30 @@ func pack(nodes []*node) {
 type pod struct {
 	// given is the pod as an API server would have admitted it.
 	given    *v1.Pod
-	requests usage
+	requests usage.Amounts
 	affinity nodeaffinity.RequiredNodeAffinity
 	priority int32
 	warnings []string
 	serial   int
-	result   *Result
+	result   *result.Result
 }
 
-func keyOf(namespace, name string) string { return namespace + "/" + name }
+func (p *pod) key() string { return view.Key(p.given.Namespace, p.given.Name) }
 
-func (p *pod) key() string { return keyOf(p.given.Namespace, p.given.Name) }
-
-func (p *pod) newResult(state State) Result {
-	return Result{Namespace: p.given.Namespace, Name: p.given.Name, State: state, Warnings: slices.Clone(p.warnings)}
-}
-
-func finished(pod *v1.Pod) bool {
-	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+func (p *pod) newResult(state result.State) result.Result {
+	return result.Result{Namespace: p.given.Namespace, Name: p.given.Name, State: state, Warnings: slices.Clone(p.warnings)}
 }
 
 // firstResult is the pod's standing before any scheduling.
-func (p *pod) firstResult() *Result {
-	r := p.newResult(Waiting)
+func (p *pod) firstResult() *result.Result {
+	r := p.newResult(result.Waiting)
 	switch {
-	case finished(p.given):
-		r.State, r.Reason, r.Node, r.Warnings = Skipped, "it has finished", p.given.Spec.NodeName, nil
+	case podspec.Ended(p.given):
+		r.State, r.Reason, r.Node, r.Warnings = result.Skipped, "it has finished", p.given.Spec.NodeName, nil
 	case p.given.Spec.NodeName != "":
-		r.State, r.Node, r.Warnings = Bound, p.given.Spec.NodeName, nil
+		r.State, r.Node, r.Warnings = result.Bound, p.given.Spec.NodeName, nil
 	case p.given.DeletionTimestamp != nil:
-		r.State, r.Reason = Skipped, "it is being deleted"
+		r.State, r.Reason = result.Skipped, "it is being deleted"
 	}
 	return &r
 }
@@ -140,7 +139,7 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 			p.warnings = append(p.warnings, fmt.Sprintf("the PriorityClass %s was not given, and counts as 0", spec.PriorityClassName))
 		}
 	}
-	p.priority, p.requests = *cmp.Or(spec.Priority, new(int32(0))), requestsOf(given)
+	p.priority, p.requests = *cmp.Or(spec.Priority, new(int32(0))), usage.Requests(given)
 	p.result = p.firstResult()
 	return p, nil
 }

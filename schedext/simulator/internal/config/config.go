@@ -1,4 +1,5 @@
-package simulator
+// Package config reads, checks and writes a KubeSchedulerConfiguration.
+package config
 
 import (
 	"bytes"
@@ -10,12 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	componentconfig "k8s.io/component-base/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
 	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
 )
 
 const (
@@ -24,8 +25,8 @@ const (
 	maxExtenders   = 100
 )
 
-// ParseConfig reads a KubeSchedulerConfiguration in YAML or JSON. Like kube-scheduler, it refuses unknown fields.
-func ParseConfig(data []byte) (*schedulerv1.KubeSchedulerConfiguration, error) {
+// Parse reads a KubeSchedulerConfiguration in YAML or JSON. Like kube-scheduler, it refuses unknown fields.
+func Parse(data []byte) (*schedulerv1.KubeSchedulerConfiguration, error) {
 	data, err := textfile.Read(bytes.NewReader(data), maxConfigBytes)
 	if err != nil {
 		return nil, err
@@ -40,11 +41,11 @@ func ParseConfig(data []byte) (*schedulerv1.KubeSchedulerConfiguration, error) {
 	if err := yamlfile.DecodeStrict(data, config); err != nil {
 		return nil, err
 	}
-	return config, validate(config)
+	return config, Validate(config)
 }
 
-// validate has kube-scheduler's rules for what is modelled.
-func validate(config *schedulerv1.KubeSchedulerConfiguration) error {
+// Validate has kube-scheduler's rules for what is modelled.
+func Validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 	if len(config.Extenders) > maxExtenders {
 		return fmt.Errorf("there are more than %d extenders", maxExtenders)
 	}
@@ -63,7 +64,8 @@ func validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 			fail("httpTimeout is negative")
 		}
 		if e.BindVerb != "" {
-			if binders++; binders > 1 {
+			binders++
+			if binders > 1 {
 				fail("only one extender may have a bindVerb")
 			}
 		}
@@ -88,46 +90,8 @@ func validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 	return errors.Join(errs...)
 }
 
-// profile is what is modelled of a scheduler profile.
-type profile struct {
-	percentage int32
-	// Preemption stops at the larger of these two numbers of candidates.
-	MinCandidateNodesPercentage, MinCandidateNodesAbsolute int
-}
-
-func profilesOf(config *schedulerv1.KubeSchedulerConfiguration) (profiles map[string]profile, warnings []string) {
-	all := config.Profiles
-	if profiles = map[string]profile{}; len(all) == 0 {
-		all = make([]schedulerv1.KubeSchedulerProfile, 1)
-	}
-	for _, given := range all {
-		name := cmp.Or(*cmp.Or(given.SchedulerName, new("")), v1.DefaultSchedulerName)
-		p := profile{*cmp.Or(given.PercentageOfNodesToScore, config.PercentageOfNodesToScore, new(int32(0))), 10, 100}
-		if given.Plugins != nil && string(encode(given.Plugins)) != string(encode(schedulerv1.Plugins{})) {
-			warnings = append(warnings, fmt.Sprintf("profile %s: changes to plugins are not modelled; the defaults are used", name))
-		}
-		for _, c := range given.PluginConfig {
-			args := c.Args.Raw
-			if c.Args.Object != nil {
-				args = encode(c.Args.Object)
-			}
-			if c.Name != "DefaultPreemption" || json.Unmarshal(args, &p) != nil {
-				warnings = append(warnings, fmt.Sprintf("profile %s: the arguments of %s are not modelled", name, c.Name))
-			}
-		}
-		profiles[name] = p
-	}
-	return profiles, warnings
-}
-
-// sample is the number of feasible nodes at which kube-scheduler stops looking.
-func (p profile) sample(nodes int) int {
-	percentage := cmp.Or(int(p.percentage), max(5, 50-nodes/125))
-	return min(nodes, max(100, nodes*percentage/100))
-}
-
-// FormatConfig writes a configuration as YAML, without the sections that are empty.
-func FormatConfig(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error) {
+// Format writes a configuration as YAML, without the sections that are empty.
+func Format(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error) {
 	type extenderEntry struct {
 		schedulerv1.Extender
 		HTTPTimeout string `json:"httpTimeout,omitempty"`
@@ -146,5 +110,5 @@ func FormatConfig(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error
 		}
 		shown.Extenders = append(shown.Extenders, entry)
 	}
-	return yamlfile.FromJSON(encode(shown))
+	return yamlfile.FromJSON(wire.Encode(shown))
 }

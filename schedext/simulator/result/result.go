@@ -1,6 +1,8 @@
-package simulator
+// Package result has what the simulator and the recorder report about a pod.
+package result
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -98,13 +100,18 @@ type Call struct {
 	// Node is the one to [Bind] to.
 	Node string `json:"node,omitempty"`
 
-	shape shape
-	// objects are the nodes that came back whole.
-	objects []*wireNode
+	Reply Reply `json:"-"`
 }
 
-// shape is what the annotations need to know of a reply beside its content.
-type shape struct {
+// Reply is what it takes, beside a [Call]'s lists, to write the extender's reply down again.
+type Reply struct {
+	Shape Shape
+	// Nodes are those that came back whole. Calls share them.
+	Nodes []*json.RawMessage
+}
+
+// Shape says which parts a reply had: JSON tells a missing list from an empty one.
+type Shape struct {
 	Replied      bool   `json:"replied,omitempty"`
 	Error        string `json:"error,omitempty"`
 	Nodes        bool   `json:"nodes,omitempty"`
@@ -115,32 +122,23 @@ type shape struct {
 	List bool `json:"list,omitempty"`
 }
 
-// size estimates the bytes that a result alone keeps alive.
-func (r *Result) size() int64 {
-	size := 48 * len(r.Refused)
-	for _, c := range r.Calls {
-		size += 200 + 16*len(c.Passed) + 8*len(c.objects) + 24*len(c.Scores) + 200*len(c.Victims) + 48*len(c.Refused) + len(c.Error)
-		for i, refusal := range c.Refused {
-			if i == 0 || refusal.Reason != c.Refused[i-1].Reason {
-				size += len(refusal.Reason)
-			}
-		}
-	}
-	return int64(size)
-}
-
 func first[T any](list []T, n int) []T { return slices.Clone(list[:min(n, len(list))]) }
 
-// cut keeps n entries of each list, with the chosen node and the best scores among them, and only the names of nodes.
-func (r Result) cut(n int) Result {
-	r.Refused, r.Calls, r.Shortened = first(r.Refused, n), slices.Clone(r.Calls), true
+// Cut keeps n entries of each list, with the chosen node and the best scores among them, and only the names of nodes.
+func (r Result) Cut(n int) Result {
+	r.Refused = first(r.Refused, n)
+	r.Calls = slices.Clone(r.Calls)
+	r.Shortened = true
 	for i := range r.Calls {
 		c := &r.Calls[i]
-		at, passed := slices.Index(c.Passed, r.Node), first(c.Passed, n)
-		if at >= n && n > 0 {
-			passed[n-1] = r.Node
+		winnerAt := slices.Index(c.Passed, r.Node)
+		c.Passed = first(c.Passed, n)
+		if winnerAt >= n && n > 0 {
+			c.Passed[n-1] = r.Node
 		}
-		c.Passed, c.Refused, c.Scores, c.objects = passed, first(c.Refused, n), bestScores(c.Scores, r.Node, n), nil
+		c.Refused = first(c.Refused, n)
+		c.Scores = bestScores(c.Scores, r.Node, n)
+		c.Reply.Nodes = nil
 		if len(c.Victims) > n {
 			kept := map[string]*extenderv1.MetaVictims{}
 			for _, node := range first(slices.Sorted(maps.Keys(c.Victims)), n) {

@@ -1,4 +1,4 @@
-package simulator
+package model
 
 import (
 	"cmp"
@@ -16,11 +16,17 @@ import (
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
 	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 const (
-	snapshotKind                       = "SimulatorSnapshot"
-	maxSnapshotBytes, maxSnapshotParts = 256 << 20, 6_000_000
+	snapshotKind = "SimulatorSnapshot"
+	// MaxSnapshotBytes is the largest snapshot that can be imported.
+	MaxSnapshotBytes = 256 << 20
+	maxSnapshotParts = 6_000_000
 )
 
 // snapshot is the stored format. Kubernetes objects in it may have fields that this version does not know.
@@ -41,21 +47,21 @@ type snapshot struct {
 type savedPod struct {
 	Pod      json.RawMessage `json:"pod"`
 	Warnings []string        `json:"warnings,omitempty"`
-	Result   Result          `json:"result"`
+	Result   result.Result   `json:"result"`
 	// Replies has an entry for each of the result's calls.
 	Replies []savedReply `json:"replies,omitempty"`
 }
 
 type savedReply struct {
-	Shape         shape `json:"shape"`
-	ReturnedNodes []int `json:"returnedNodes,omitempty"`
+	Shape         result.Shape `json:"shape"`
+	ReturnedNodes []int        `json:"returnedNodes,omitempty"`
 }
 
 // Export writes the configuration, the cluster and the results as a versioned JSON file.
 func (s *Simulator) Export(w io.Writer) error {
 	data := s.encodeSnapshot()
-	if err := jsonscan.Check[struct{}](data, maxSnapshotParts); err != nil || len(data) > maxSnapshotBytes {
-		return fmt.Errorf("the state is larger than the %d MiB or %d objects that can be imported", maxSnapshotBytes>>20, maxSnapshotParts)
+	if err := jsonscan.Check[struct{}](data, maxSnapshotParts); err != nil || len(data) > MaxSnapshotBytes {
+		return fmt.Errorf("the state is larger than the %d MiB or %d objects that can be imported", MaxSnapshotBytes>>20, maxSnapshotParts)
 	}
 	_, err := w.Write(data)
 	return err
@@ -66,33 +72,33 @@ func (s *Simulator) encodeSnapshot() []byte {
 	defer s.mu.RUnlock()
 	out := snapshot{APIVersion: yamlfile.APIVersion, Kind: snapshotKind, Config: s.configText, Seed: s.seed, Notes: s.notes}
 	for _, class := range s.classes {
-		out.PriorityClasses = append(out.PriorityClasses, encode(class))
+		out.PriorityClasses = append(out.PriorityClasses, wire.Encode(class))
 	}
 	for _, n := range s.nodes {
-		out.Nodes = append(out.Nodes, n.json)
+		out.Nodes = append(out.Nodes, n.JSON)
 	}
-	index := map[*wireNode]int{}
+	index := map[*json.RawMessage]int{}
 	for _, p := range s.pods {
-		saved := savedPod{Pod: encode(p.given), Warnings: p.warnings, Result: *p.result}
+		saved := savedPod{Pod: wire.Encode(p.given), Warnings: p.warnings, Result: *p.result}
 		for _, c := range p.result.Calls {
-			reply := savedReply{Shape: c.shape}
-			for _, object := range c.objects {
+			reply := savedReply{Shape: c.Reply.Shape}
+			for _, object := range c.Reply.Nodes {
 				if _, ok := index[object]; !ok {
-					index[object], out.ReturnedNodes = len(out.ReturnedNodes), append(out.ReturnedNodes, object.json)
+					index[object], out.ReturnedNodes = len(out.ReturnedNodes), append(out.ReturnedNodes, *object)
 				}
 				reply.ReturnedNodes = append(reply.ReturnedNodes, index[object])
 			}
 			saved.Replies = append(saved.Replies, reply)
 		}
-		out.Pods = append(out.Pods, encode(saved))
+		out.Pods = append(out.Pods, wire.Encode(saved))
 	}
-	return encode(out)
+	return wire.Encode(out)
 }
 
 // Import replaces everything with what [Simulator.Export] wrote, or changes nothing.
 // It calls no extender, and its configuration may name no file that the present one does not.
 func (s *Simulator) Import(r io.Reader) error {
-	data, err := textfile.Read(r, maxSnapshotBytes)
+	data, err := textfile.Read(r, MaxSnapshotBytes)
 	if err != nil {
 		return err
 	}
@@ -108,8 +114,8 @@ func (s *Simulator) Import(r io.Reader) error {
 		return fmt.Errorf("it is no %s: %w", snapshotKind, err)
 	} else if err := yamlfile.CheckType(head.APIVersion, head.Kind, snapshotKind); err != nil {
 		return err
-	} else if len(head.Pods) > maxPods || len(head.Nodes) > maxNodes {
-		return fmt.Errorf("there are more than %d pods or %d nodes", maxPods, maxNodes)
+	} else if len(head.Pods) > maxPods || len(head.Nodes) > wire.MaxNodes {
+		return fmt.Errorf("there are more than %d pods or %d nodes", maxPods, wire.MaxNodes)
 	} else if unknown, err := strictjson.UnmarshalStrict(data, &in, strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
 		return cmp.Or(err, errors.Join(unknown...))
 	}
@@ -133,7 +139,7 @@ func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
 	all := make([]*T, len(list))
 	for i, data := range list {
 		all[i] = new(T)
-		if err := jsonscan.Decode(data, maxParts, all[i]); err != nil {
+		if err := jsonscan.Decode(data, wire.MaxParts, all[i]); err != nil {
 			return nil, fmt.Errorf("%s[%d]: %w", field, i, err)
 		}
 	}
@@ -145,7 +151,8 @@ func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
 	for i, data := range list {
 		var counts struct{ Result struct{ Calls []struct{} } }
 		_ = json.Unmarshal(data, &counts) // whatever is wrong shows below
-		if calls += len(counts.Result.Calls); calls > 5*maxPods {
+		calls += len(counts.Result.Calls)
+		if calls > 5*maxPods {
 			return nil, fmt.Errorf("the pods have more than %d calls", 5*maxPods)
 		}
 		if unknown, err := strictjson.UnmarshalStrict(data, &all[i], strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
@@ -175,27 +182,24 @@ func (in snapshot) restore(historyBytes int64) (cluster, error) {
 	if err := cmp.Or(errors.Join(errs[:]...), c.add(b)); err != nil {
 		return c, err
 	}
-	returned := make([]wireNode, len(in.ReturnedNodes))
-	for i, data := range in.ReturnedNodes {
-		returned[i].json = data
-	}
+	returned := in.ReturnedNodes
 	for i, saved := range savedPods {
-		p, result := c.pods[i], saved.Result
-		result.Namespace, result.Name = p.given.Namespace, p.given.Name
+		p, outcome := c.pods[i], saved.Result
+		outcome.Namespace, outcome.Name = p.given.Namespace, p.given.Name
 		for j, reply := range saved.Replies {
-			result.Calls[j].shape = reply.Shape
+			outcome.Calls[j].Reply.Shape = reply.Shape
 			for _, at := range reply.ReturnedNodes {
 				if at < 0 || at >= len(returned) {
 					return c, fmt.Errorf("pods[%d]: there is no returnedNodes[%d]", i, at)
 				}
-				result.Calls[j].objects = append(result.Calls[j].objects, &returned[at])
+				outcome.Calls[j].Reply.Nodes = append(outcome.Calls[j].Reply.Nodes, &returned[at])
 			}
 		}
-		if result.State == "" {
-			result = *p.result
+		if outcome.State == "" {
+			outcome = *p.result
 		}
 		p.warnings = saved.Warnings
-		c.settle(p, &result)
+		c.settle(p, &outcome)
 	}
 	return c, nil
 }
@@ -203,18 +207,18 @@ func (in snapshot) restore(historyBytes int64) (cluster, error) {
 // configure takes a configuration from a page or a snapshot, which must not make
 // the simulator read a local file, or show one to another host.
 func (s *Simulator) configure(text string) error {
-	config, err := ParseConfig([]byte(text))
+	parsed, err := config.Parse([]byte(text))
 	if err != nil {
 		return err
 	}
-	for i, e := range config.Extenders {
+	for i, e := range parsed.Extenders {
 		if wanted := filesOf(e); wanted != (tlsFiles{}) && !slices.Contains(s.allowedFiles, wanted) {
 			return fmt.Errorf("extenders[%d].tlsConfig names a local file, which only the configuration given at the start may; use caData, certData and keyData", i)
 		}
 	}
-	settings, err := newSettings(config)
+	settings, err := newSettings(parsed)
 	if err == nil {
-		closeIdle(s.extenders)
+		extenders.CloseIdle(s.extenders)
 		s.settings, s.configText = settings, text
 	}
 	return err

@@ -1,4 +1,4 @@
-package simulator
+package model
 
 import (
 	"cmp"
@@ -9,6 +9,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // candidate is a node, and the pods that would have to leave it, the most important first.
@@ -31,7 +35,7 @@ func (p *pod) started() int64 {
 }
 
 // preempt evicts pods, and then tries their node again, as the scheduler's next attempt would.
-func (c *cycle) preempt() ([]*wireNode, error) {
+func (c *cycle) preempt() ([]*wire.Node, error) {
 	if policy := c.pod.given.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever {
 		return nil, nil
 	}
@@ -40,17 +44,17 @@ func (c *cycle) preempt() ([]*wireNode, error) {
 		return nil, err
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int { return slices.Compare(a.harm(), b.harm()) })
-	used := best.node.used.clone()
+	used := best.node.used.Clone()
 	for _, victim := range best.victims {
-		used.add(victim.requests, -1)
+		used.Add(victim.requests, -1)
 		c.victims, c.result.Victims = append(c.victims, victim), append(c.result.Victims, victim.key())
 	}
-	var nodes []*wireNode
+	var nodes []*wire.Node
 	if short(&c.pod.requests, &used, &best.node.size, c.extended) == "" {
-		nodes, err = c.filter([]*wireNode{&best.node.wireNode})
+		nodes, err = c.filter([]*wire.Node{&best.node.Node})
 	}
 	if len(nodes) == 0 {
-		c.warn("pods were evicted from %s, which then did not take this one; an extender's preempt verb can prevent that", best.node.name)
+		c.warn("pods were evicted from %s, which then did not take this one; an extender's preempt verb can prevent that", best.node.Name)
 	}
 	return nodes, err
 }
@@ -68,10 +72,10 @@ func (c *cycle) candidates() (found []candidate) {
 	if c.lowest >= c.pod.priority {
 		return nil
 	}
-	possible := slices.DeleteFunc(slices.Concat(c.result.Refused, c.refused), func(r Refusal) bool { return r.Unresolvable })
+	possible := slices.DeleteFunc(slices.Concat(c.result.Refused, c.refused), func(r result.Refusal) bool { return r.Unresolvable })
 	enough := max(1, c.profile.MinCandidateNodesAbsolute, len(possible)*c.profile.MinCandidateNodesPercentage/100)
 	for i, offset := 0, c.random.IntN(max(1, len(possible))); i < len(possible) && len(found) < enough; i++ {
-		n := c.reader.known[possible[(offset+i)%len(possible)].Node].node
+		n := c.node(possible[(offset+i)%len(possible)].Node)
 		if victims := c.victimsOn(n); len(victims) > 0 {
 			found = append(found, candidate{node: n, victims: victims})
 		}
@@ -82,10 +86,10 @@ func (c *cycle) candidates() (found []candidate) {
 // victimsOn removes every pod of lower priority, and then spares as many as it can.
 func (c *cycle) victimsOn(n *node) []*pod {
 	lower := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.priority >= c.pod.priority })
-	used := n.used.clone()
+	used := n.used.Clone()
 	fits := func() bool { return short(&c.pod.requests, &used, &n.size, c.extended) == "" }
 	for _, p := range lower {
-		used.add(p.requests, -1)
+		used.Add(p.requests, -1)
 	}
 	if !fits() {
 		return nil
@@ -93,8 +97,9 @@ func (c *cycle) victimsOn(n *node) []*pod {
 	slices.SortFunc(lower, byImportance)
 	var victims []*pod
 	for _, p := range lower {
-		if used.add(p.requests, 1); !fits() {
-			used.add(p.requests, -1)
+		used.Add(p.requests, 1)
+		if !fits() {
+			used.Add(p.requests, -1)
 			victims = append(victims, p)
 		}
 	}
@@ -104,17 +109,18 @@ func (c *cycle) victimsOn(n *node) []*pod {
 // review hands the candidates from each extender to the next.
 func (c *cycle) review(candidates []candidate) ([]candidate, error) {
 	for _, e := range c.extenders {
-		if len(candidates) == 0 || !e.takes(Preempt, c.pod.given) {
+		if len(candidates) == 0 || !e.Takes(result.Preempt, c.pod.given) {
 			continue
 		}
-		call := e.newCall(Preempt, len(candidates))
-		_, err := c.call(e, &call, encode(c.preemptionArgs(candidates, e.NodeCacheCapable)), nil)
+		call := e.NewCall(result.Preempt, len(candidates))
+		_, err := c.call(e, &call, wire.Encode(c.preemptionArgs(candidates, e.NodeCacheCapable)), nil)
 		var kept []candidate
 		if err == nil {
 			kept, err = keptBy(call.Victims, candidates, e.Ignorable)
-			err = call.fail(err)
+			err = extenders.Fail(&call, err)
 		}
-		switch c.result.Calls = append(c.result.Calls, call); {
+		c.result.Calls = append(c.result.Calls, call)
+		switch {
 		case err == nil:
 			candidates = kept
 		case e.Ignorable:
@@ -129,7 +135,7 @@ func (c *cycle) review(candidates []candidate) ([]candidate, error) {
 func (c *cycle) preemptionArgs(candidates []candidate, namesOnly bool) extenderv1.ExtenderPreemptionArgs {
 	whole, meta := map[string]*extenderv1.Victims{}, map[string]*extenderv1.MetaVictims{}
 	for _, candidate := range candidates {
-		name := candidate.node.name
+		name := candidate.node.Name
 		whole[name], meta[name] = &extenderv1.Victims{NumPDBViolations: candidate.violations}, &extenderv1.MetaVictims{NumPDBViolations: candidate.violations}
 		for _, victim := range candidate.victims {
 			bound := *victim.given
@@ -146,18 +152,18 @@ func (c *cycle) preemptionArgs(candidates []candidate, namesOnly bool) extenderv
 func keptBy(reply map[string]*extenderv1.MetaVictims, offered []candidate, ignorable bool) (kept []candidate, err error) {
 	left := maps.Clone(reply)
 	for _, old := range offered {
-		victims, ok := left[old.node.name]
-		delete(left, old.node.name)
+		victims, ok := left[old.node.Name]
+		delete(left, old.node.Name)
 		if empty := victims == nil || len(victims.Pods) == 0; !ok || empty && ignorable {
 			continue
 		} else if empty {
-			return nil, fmt.Errorf("it names no victim on the node %q", old.node.name)
+			return nil, fmt.Errorf("it names no victim on the node %q", old.node.Name)
 		}
 		next := candidate{node: old.node, violations: victims.NumPDBViolations}
 		for _, meta := range victims.Pods {
 			at := slices.IndexFunc(old.node.pods, func(p *pod) bool { return meta != nil && string(p.given.UID) == meta.UID })
 			if at < 0 {
-				return nil, fmt.Errorf("it names a victim that is not on the node %q", old.node.name)
+				return nil, fmt.Errorf("it names a victim that is not on the node %q", old.node.Name)
 			}
 			next.victims = append(next.victims, old.node.pods[at])
 		}

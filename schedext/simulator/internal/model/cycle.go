@@ -1,6 +1,7 @@
-package simulator
+package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // cycle is one attempt to place a pod. It runs in the simulator's turn.
@@ -24,9 +29,9 @@ type cycle struct {
 	profile profile
 	// extended are the requested resources beside CPU and memory that the scheduler checks.
 	extended []v1.ResourceName
-	result   Result
+	result   result.Result
 	// refused has the extenders' refusals; the scheduler's own are in result.
-	refused []Refusal
+	refused []result.Refusal
 	victims []*pod
 }
 
@@ -37,23 +42,24 @@ func (c *cycle) warn(format string, args ...any) {
 }
 
 // attempt changes nothing: it returns the result, and the pods to evict for it.
-func (s *Simulator) attempt(ctx context.Context, p *pod) (Result, []*pod) {
-	c := &cycle{Simulator: s, ctx: ctx, pod: p, result: p.newResult(Unschedulable)}
-	c.podJSON = sync.OnceValue(func() json.RawMessage { return encode(p.given) })
+func (s *Simulator) attempt(ctx context.Context, p *pod) (result.Result, []*pod) {
+	c := &cycle{Simulator: s, ctx: ctx, pod: p, result: p.newResult(result.Unschedulable)}
+	c.podJSON = sync.OnceValue(func() json.RawMessage { return wire.Encode(p.given) })
 	var known bool
 	c.profile, known = s.profiles[p.given.Spec.SchedulerName]
-	switch gates := p.given.Spec.SchedulingGates; {
+	gates := p.given.Spec.SchedulingGates
+	switch {
 	case !known:
-		c.result.State = Skipped
+		c.result.State = result.Skipped
 		c.result.Reason = fmt.Sprintf("its schedulerName is %s, and the configuration has %s", p.given.Spec.SchedulerName, strings.Join(slices.Sorted(maps.Keys(s.profiles)), ", "))
 	case len(gates) > 0:
-		c.result.State, c.result.Reason = Skipped, "it waits for the scheduling gate "+gates[0].Name
+		c.result.State, c.result.Reason = result.Skipped, "it waits for the scheduling gate "+gates[0].Name
 	case len(s.nodes) == 0:
 		c.result.Reason = "no nodes available to schedule pods"
 	default:
 		start := time.Now()
 		if err := c.run(); err != nil {
-			c.result.State, c.result.Reason = Failed, err.Error()
+			c.result.State, c.result.Reason = result.Failed, err.Error()
 		}
 		c.result.Duration = time.Since(start)
 	}
@@ -61,7 +67,7 @@ func (s *Simulator) attempt(ctx context.Context, p *pod) (Result, []*pod) {
 }
 
 func (c *cycle) run() error {
-	for name, amount := range c.pod.requests.others {
+	for name, amount := range c.pod.requests.Others {
 		if amount > 0 && !c.ignored[name] {
 			c.extended = append(c.extended, name)
 		}
@@ -83,23 +89,24 @@ func (c *cycle) run() error {
 		return err
 	}
 	if len(c.victims) > 0 {
-		c.result.Reason = clip("after preempting " + strings.Join(c.result.Victims, ", "))
+		c.result.Reason = wire.Clip("after preempting " + strings.Join(c.result.Victims, ", "))
 	}
-	if err := c.bind(winner.name); err != nil {
+	if err := c.bind(winner.Name); err != nil {
 		return err
 	}
-	c.result.State, c.result.Node = Scheduled, winner.name
+	c.result.State, c.result.Node = result.Scheduled, winner.Name
 	return nil
 }
 
 // feasible runs the scheduler's own filters until it has a sample, going on from where the last pod stopped.
-func (c *cycle) feasible() []*wireNode {
+func (c *cycle) feasible() []*wire.Node {
 	want := c.profile.sample(len(c.nodes))
 	choosy := c.pod.given.Spec.Affinity != nil || len(c.pod.given.Spec.NodeSelector) > 0
-	found, looked := make([]*wireNode, 0, want), 0
+	found, looked := make([]*wire.Node, 0, want), 0
 	for at := c.next % len(c.nodes); looked < len(c.nodes) && len(found) < want; looked++ {
 		n := c.nodes[at]
-		if at++; at == len(c.nodes) {
+		at++
+		if at == len(c.nodes) {
 			at = 0
 		}
 		var reason string
@@ -107,41 +114,43 @@ func (c *cycle) feasible() []*wireNode {
 			reason = c.pod.barred(n.given)
 		}
 		if reason != "" {
-			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, true})
+			c.result.Refused = append(c.result.Refused, result.Refusal{Node: n.Name, Reason: reason, Unresolvable: true})
 		} else if reason := short(&c.pod.requests, &n.used, &n.size, c.extended); reason != "" {
-			c.result.Refused = append(c.result.Refused, Refusal{n.name, reason, false})
+			c.result.Refused = append(c.result.Refused, result.Refusal{Node: n.Name, Reason: reason})
 		} else {
-			found = append(found, &n.wireNode)
+			found = append(found, &n.Node)
 		}
 	}
-	if c.next = (c.next + looked) % len(c.nodes); looked < len(c.nodes) {
+	c.next = (c.next + looked) % len(c.nodes)
+	if looked < len(c.nodes) {
 		c.warn("the scheduler stops at a sample of %d nodes, and a real one would take another; see percentageOfNodesToScore", want)
 	}
 	return found
 }
 
 // filter asks the extenders in order, each about what the last one left.
-func (c *cycle) filter(nodes []*wireNode) ([]*wireNode, error) {
-	var calls []Call
-	var offers [][]*wireNode
+func (c *cycle) filter(nodes []*wire.Node) ([]*wire.Node, error) {
+	var calls []result.Call
+	var offers [][]*wire.Node
 	for _, e := range c.extenders {
-		if len(nodes) == 0 || !e.takes(Filter, c.pod.given) {
+		if len(nodes) == 0 || !e.Takes(result.Filter, c.pod.given) {
 			continue
 		}
-		call := e.newCall(Filter, len(nodes))
-		passed, err := c.call(e, &call, request(c.podJSON(), nodes, e.NodeCacheCapable), nodes)
+		call := e.NewCall(result.Filter, len(nodes))
+		passed, err := c.call(e, &call, wire.Request(c.podJSON(), nodes, e.NodeCacheCapable), nodes)
 		if err == nil {
 			passed, err = c.onlyOffered(passed, nodes)
-			err = call.fail(err)
+			err = extenders.Fail(&call, err)
 		}
-		switch c.result.Calls = append(c.result.Calls, call); {
+		c.result.Calls = append(c.result.Calls, call)
+		switch {
 		case err != nil && !e.Ignorable:
 			return nil, err
 		case err != nil:
 			c.warn("ignorable, and skipped: %v", err)
 			continue
 		case call.Error != "":
-			c.warn("extender %s: %s", e.name, call.Error)
+			c.warn("extender %s: %s", e.Name, call.Error)
 		}
 		calls, offers, nodes = append(calls, call), append(offers, nodes), passed
 	}
@@ -152,17 +161,17 @@ func (c *cycle) filter(nodes []*wireNode) ([]*wireNode, error) {
 }
 
 // onlyOffered drops repeats, and refuses a node that was not offered.
-func (c *cycle) onlyOffered(passed, offered []*wireNode) ([]*wireNode, error) {
+func (c *cycle) onlyOffered(passed, offered []*wire.Node) ([]*wire.Node, error) {
 	c.stamp += 2
 	for _, w := range offered {
-		w.node.stamp = c.stamp
+		c.nodeOf(w).stamp = c.stamp
 	}
-	once := make([]*wireNode, 0, len(passed))
+	once := make([]*wire.Node, 0, len(passed))
 	for _, w := range passed {
-		if w.node == nil || w.node.stamp < c.stamp {
-			return nil, fmt.Errorf("it passed the node %.300q, which it was not offered", w.name)
-		} else if w.node.stamp == c.stamp {
-			w.node.stamp++
+		if c.nodeOf(w) == nil || c.nodeOf(w).stamp < c.stamp {
+			return nil, fmt.Errorf("it passed the node %.300q, which it was not offered", w.Name)
+		} else if c.nodeOf(w).stamp == c.stamp {
+			c.nodeOf(w).stamp++
 			once = append(once, w)
 		}
 	}
@@ -170,8 +179,8 @@ func (c *cycle) onlyOffered(passed, offered []*wireNode) ([]*wireNode, error) {
 }
 
 // collectRefusals gives each node that a call dropped a reason. The scheduler does not preempt on one without.
-func (c *cycle) collectRefusals(call Call, offered, passed []*wireNode) {
-	given := make(map[string]Refusal, len(offered))
+func (c *cycle) collectRefusals(call result.Call, offered, passed []*wire.Node) {
+	given := make(map[string]result.Refusal, len(offered))
 	for _, r := range call.Refused {
 		if !given[r.Node].Unresolvable {
 			given[r.Node] = r
@@ -179,11 +188,11 @@ func (c *cycle) collectRefusals(call Call, offered, passed []*wireNode) {
 	}
 	kept := make(map[string]bool, len(passed))
 	for _, w := range passed {
-		kept[w.name] = true
+		kept[w.Name] = true
 	}
 	for _, w := range offered {
-		if !kept[w.name] {
-			r := cmp.Or(given[w.name], Refusal{Node: w.name, Unresolvable: true})
+		if !kept[w.Name] {
+			r := cmp.Or(given[w.Name], result.Refusal{Node: w.Name, Unresolvable: true})
 			r.Reason = cmp.Or(r.Reason, "node(s) were dropped by an extender without a reason")
 			c.refused = append(c.refused, r)
 		}
@@ -193,10 +202,10 @@ func (c *cycle) collectRefusals(call Call, offered, passed []*wireNode) {
 // bind fails on an error even of an ignorable extender, as kube-scheduler does.
 func (c *cycle) bind(node string) error {
 	for _, e := range c.extenders {
-		if pod := c.pod.given; e.takes(Bind, pod) {
-			call := e.newCall(Bind, 1)
+		if pod := c.pod.given; e.Takes(result.Bind, pod) {
+			call := e.NewCall(result.Bind, 1)
 			call.Node = node
-			_, err := c.call(e, &call, encode(extenderv1.ExtenderBindingArgs{PodName: pod.Name, PodNamespace: pod.Namespace, PodUID: pod.UID, Node: node}), nil)
+			_, err := c.call(e, &call, wire.Encode(extenderv1.ExtenderBindingArgs{PodName: pod.Name, PodNamespace: pod.Namespace, PodUID: pod.UID, Node: node}), nil)
 			c.result.Calls = append(c.result.Calls, call)
 			return err
 		}
@@ -205,13 +214,18 @@ func (c *cycle) bind(node string) error {
 }
 
 // call records whatever goes wrong in the Call too.
-func (c *cycle) call(e *extender, call *Call, body []byte, offered []*wireNode) ([]*wireNode, error) {
+func (c *cycle) call(e *extenders.Extender, call *result.Call, body []byte, offered []*wire.Node) ([]*wire.Node, error) {
+	reply := replyBuffers.Get().(*bytes.Buffer)
+	defer replyBuffers.Put(reply)
+	reply.Reset()
 	start := time.Now()
-	reply, err := e.post(c.ctx, c.handlers[e.URLPrefix], e.path(call.Verb), body)
-	var nodes []*wireNode
-	if call.Duration = time.Since(start); err == nil {
-		nodes, err = c.reader.read(call, reply.Bytes(), offered, e.NodeCacheCapable)
-		replyBuffers.Put(reply)
+	err := e.Post(c.ctx, c.handlers[e.URLPrefix], call.Verb, body, reply)
+	call.Duration = time.Since(start)
+	if err != nil {
+		return nil, extenders.Fail(call, err)
 	}
-	return nodes, call.fail(err)
+	nodes, err := c.reader.Read(call, reply.Bytes(), offered, e.NodeCacheCapable)
+	return nodes, extenders.Fail(call, err)
 }
+
+var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

@@ -1,4 +1,4 @@
-package simulator
+package recorder
 
 import (
 	"context"
@@ -9,6 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 const (
@@ -28,18 +33,18 @@ func (r *Recorder) enqueueWrite(rec *record) {
 
 var fingerprintSeed = maphash.MakeSeed()
 
-// fingerprint ignores the order of nodes, which differs from one attempt to the next.
-func (r *Result) fingerprint() (sum uint64) {
+// fingerprintOf ignores the order of nodes, which differs from one attempt to the next.
+func fingerprintOf(r result.Result) (sum uint64) {
 	type entry struct {
 		extender, node, text string
-		verb                 Verb
+		verb                 result.Verb
 		number               int64
 	}
 	for _, c := range r.Calls {
 		add := func(node, text string, number int64) {
 			sum += maphash.Comparable(fingerprintSeed, entry{c.Extender, node, text, c.Verb, number})
 		}
-		add(c.Node, c.Error+string(encode(c.Victims)), -1)
+		add(c.Node, c.Error+string(wire.Encode(c.Victims)), -1)
 		for _, node := range c.Passed {
 			add(node, "", 0)
 		}
@@ -78,14 +83,14 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	}
 	rec := r.unwritten[at]
 	r.unwritten, rec.queuedAt = slices.Delete(r.unwritten, at, at+1), time.Time{}
-	pod, source, result := rec.pod, rec.result, r.standing(rec)
+	pod, source, outcome := rec.pod, rec.result, r.standing(rec)
 	r.mu.Unlock()
 
 	// Only this goroutine uses a record's counts.
-	if source == rec.source || result.Node == "" && rec.writes >= maxPendingWrites {
+	if source == rec.source || outcome.Node == "" && rec.writes >= maxPendingWrites {
 		return true
 	}
-	fingerprint := result.fingerprint()
+	fingerprint := fingerprintOf(outcome)
 	if fingerprint == rec.written {
 		return true
 	}
@@ -95,14 +100,14 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 			Annotations map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]*string{ShortenedAnnotation: nil}
-	for key, value := range result.annotations(pod) {
+	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]*string{annotations.ShortenedKey: nil}
+	for key, value := range annotations.Of(outcome, pod) {
 		patch.Metadata.Annotations[key] = &value
 	}
 	bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_, err := r.clientset.CoreV1().Pods(pod.Namespace).Patch(bounded, pod.Name, types.MergePatchType, encode(patch), metav1.PatchOptions{FieldManager: "kubemoor-recorder"})
-	if r.settled(rec, keyOf(pod.Namespace, pod.Name), err) {
+	_, err := r.clientset.CoreV1().Pods(pod.Namespace).Patch(bounded, pod.Name, types.MergePatchType, wire.Encode(patch), metav1.PatchOptions{FieldManager: "kubemoor-recorder"})
+	if r.settled(rec, view.Key(pod.Namespace, pod.Name), err) {
 		rec.written, rec.source, rec.writes, rec.failures = fingerprint, source, rec.writes+1, 0
 	}
 	return true
@@ -117,12 +122,14 @@ func (r *Recorder) settled(rec *record, key string, err error) bool {
 		r.opts.Logger.Warn("a pod could not be annotated", "pod", key, "error", err)
 	}
 	final := err == nil || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
-	if rec.failures++; final || rec.failures >= maxWriteFailures {
+	rec.failures++
+	if final || rec.failures >= maxWriteFailures {
 		return true
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.enqueueWrite(rec); !rec.queuedAt.IsZero() {
+	r.enqueueWrite(rec)
+	if !rec.queuedAt.IsZero() {
 		rec.queuedAt = time.Now().Add(time.Second << rec.failures / 2)
 	}
 	return false

@@ -1,4 +1,4 @@
-package simulator
+package recorder
 
 import (
 	"bytes"
@@ -12,6 +12,11 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
+	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // maxRecords bounds the pods that a recorder remembers; the oldest go first.
@@ -22,7 +27,7 @@ type records struct {
 	byKey   map[string]*record
 	order   []string
 	serial  int
-	history history
+	history view.History
 	// unwritten is the queue of the annotator.
 	unwritten []*record
 }
@@ -30,13 +35,13 @@ type records struct {
 type record struct {
 	pod    *v1.Pod
 	serial int
-	result *Result
+	result *result.Result
 	// from has the index of each call's extender.
 	from []int
 
 	queuedAt time.Time
 	// The pod has been given source, which had the fingerprint written before the history cut it.
-	source           *Result
+	source           *result.Result
 	written          uint64
 	writes, failures int
 }
@@ -53,16 +58,17 @@ func (r *Recorder) watch() {
 			r.version.Add(1)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if rec := r.byKey[keyOf(pod.Namespace, pod.Name)]; rec != nil && rec.pod.UID == pod.UID {
+			if rec := r.byKey[view.Key(pod.Namespace, pod.Name)]; rec != nil && rec.pod.UID == pod.UID {
 				do(pod, rec)
 			}
 		}
 	}
 	r.pods = apiserver.NewInformer(core.Pods(""), new(v1.Pod), apiserver.Source[*v1.Pod]{
 		Clientset: r.clientset, Trim: trimPod,
-		OnDelete: withRecord(func(pod *v1.Pod, _ *record) { delete(r.byKey, keyOf(pod.Namespace, pod.Name)) }),
+		OnDelete: withRecord(func(pod *v1.Pod, _ *record) { delete(r.byKey, view.Key(pod.Namespace, pod.Name)) }),
 		OnChange: withRecord(func(pod *v1.Pod, rec *record) {
-			if rec.pod = pod; pod.Spec.NodeName != "" {
+			rec.pod = pod
+			if pod.Spec.NodeName != "" {
 				r.enqueueWrite(rec)
 			}
 		}),
@@ -70,36 +76,36 @@ func (r *Recorder) watch() {
 }
 
 func trimPod(pod *v1.Pod) *v1.Pod {
-	pod.ManagedFields, pod.Annotations = nil, withoutResults(pod.Annotations)
+	pod.ManagedFields, pod.Annotations = nil, annotations.Without(pod.Annotations)
 	return pod
 }
 
 // readRequest finds the pod that a call is about, and counts its nodes.
-func readRequest(c *Call, request []byte) (*v1.Pod, error) {
+func readRequest(c *result.Call, request []byte) (*v1.Pod, error) {
 	pod, s := new(v1.Pod), jsonscan.New(request)
 	count := func() { c.Offered++; s.Skip() }
-	members(s, func(key []byte) {
+	wire.Members(s, func(key []byte) {
 		switch string(bytes.ToLower(key)) {
 		case "pod":
-			if err := jsonscan.Decode(s.Span(s.Skip), maxParts, pod); err != nil {
+			if err := jsonscan.Decode(s.Span(s.Skip), wire.MaxParts, pod); err != nil {
 				s.Fail(err)
 			}
 		case "nodes":
 			s.Member("items", func() {
-				each(s, count)
+				wire.Each(s, count)
 			})
 		case "nodenames":
-			each(s, count)
+			wire.Each(s, count)
 		case "nodenametovictims", "nodenametometavictims":
-			members(s, func([]byte) { count() })
+			wire.Members(s, func([]byte) { count() })
 		case "podname":
-			pod.Name = clip(string(s.TextOrNull()))
+			pod.Name = wire.Clip(string(s.TextOrNull()))
 		case "podnamespace":
-			pod.Namespace = clip(string(s.TextOrNull()))
+			pod.Namespace = wire.Clip(string(s.TextOrNull()))
 		case "poduid":
-			pod.UID = types.UID(clip(string(s.TextOrNull())))
+			pod.UID = types.UID(wire.Clip(string(s.TextOrNull())))
 		case "node":
-			c.Node, c.Offered = clip(string(s.TextOrNull())), 1
+			c.Node, c.Offered = wire.Clip(string(s.TextOrNull())), 1
 		default:
 			s.Skip()
 		}
@@ -107,20 +113,20 @@ func readRequest(c *Call, request []byte) (*v1.Pod, error) {
 	if s.Err() == nil && pod.Name == "" {
 		return nil, errors.New("it names no pod")
 	}
-	pod.Namespace = namespaceOf(pod.Namespace)
+	pod.Namespace = view.Namespace(pod.Namespace)
 	return trimPod(pod), s.Err()
 }
 
-func (r *Recorder) read(x exchange, reader replyReader) {
+func (r *Recorder) read(x exchange, reader wire.Reader) {
 	pod, err := readRequest(&x.call, x.request)
 	if err != nil {
 		r.opts.Logger.Warn("a request was passed on, but cannot be recorded", "error", err)
 		return
 	}
 	if x.err == nil {
-		_, x.err = reader.read(&x.call, x.reply, nil, r.extenders[x.extender].NodeCacheCapable)
+		_, x.err = reader.Read(&x.call, x.reply, nil, r.extenders[x.extender].NodeCacheCapable)
 	}
-	_ = x.call.fail(x.err) // which is now in the call
+	_ = extenders.Fail(&x.call, x.err) // which is now in the call
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	rec := r.recordOf(pod)
@@ -128,31 +134,32 @@ func (r *Recorder) read(x exchange, reader replyReader) {
 	repeats := func(i int) bool { return rec.from[i] == x.extender && rec.result.Calls[i].Verb == x.call.Verb }
 	again := false
 	for i := range rec.from {
-		again = again || repeats(i) && x.call.Verb == Filter
+		again = again || repeats(i) && x.call.Verb == result.Filter
 	}
-	next, from := &Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}, []int{}
+	next, from := &result.Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}, []int{}
 	for i, c := range rec.result.Calls {
-		if !repeats(i) && (!again || c.Verb == Preempt) {
+		if !repeats(i) && (!again || c.Verb == result.Preempt) {
 			next.Calls, from = append(next.Calls, c), append(from, rec.from[i])
 			next.Duration += c.Duration
 		}
 	}
 	next.Calls, next.Duration = append(next.Calls, x.call), next.Duration+x.call.Duration
-	r.history.forget(rec.result)
+	r.history.Forget(rec.result)
 	from = append(from, x.extender)
 	rec.result, rec.from = next, from
-	r.history.add(next)
+	r.history.Add(next)
 	r.enqueueWrite(rec)
 	r.version.Add(1)
 }
 
 func (r *Recorder) recordOf(pod *v1.Pod) *record {
-	key := keyOf(pod.Namespace, pod.Name)
+	key := view.Key(pod.Namespace, pod.Name)
 	rec := r.byKey[key]
 	if rec == nil || rec.pod.UID != pod.UID {
 		r.serial++
-		rec = &record{pod: pod, serial: r.serial, result: new(Result)}
-		if r.byKey[key], r.order = rec, append(r.order, key); len(r.order) > maxRecords {
+		rec = &record{pod: pod, serial: r.serial, result: new(result.Result)}
+		r.byKey[key], r.order = rec, append(r.order, key)
+		if len(r.order) > maxRecords {
 			if oldest := r.byKey[r.order[0]]; oldest != nil && oldest.serial <= r.serial-maxRecords {
 				delete(r.byKey, r.order[0])
 			}
@@ -168,15 +175,15 @@ func (r *Recorder) recordOf(pod *v1.Pod) *record {
 }
 
 // standing is a record's result, with what the cluster says has become of the pod.
-func (r *Recorder) standing(rec *record) Result {
-	result := *rec.result
-	result.State, result.Node = Waiting, rec.pod.Spec.NodeName
-	if result.Node != "" {
-		result.State = Scheduled
+func (r *Recorder) standing(rec *record) result.Result {
+	outcome := *rec.result
+	outcome.State, outcome.Node = result.Waiting, rec.pod.Spec.NodeName
+	if outcome.Node != "" {
+		outcome.State = result.Scheduled
 	} else if i := slices.IndexFunc(rec.pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodScheduled }); i >= 0 {
 		condition := rec.pod.Status.Conditions[i]
-		states := map[string]State{v1.PodReasonUnschedulable: Unschedulable, v1.PodReasonSchedulerError: Failed}
-		result.State, result.Reason = cmp.Or(states[condition.Reason], Waiting), condition.Message
+		states := map[string]result.State{v1.PodReasonUnschedulable: result.Unschedulable, v1.PodReasonSchedulerError: result.Failed}
+		outcome.State, outcome.Reason = cmp.Or(states[condition.Reason], result.Waiting), condition.Message
 	}
-	return result
+	return outcome
 }

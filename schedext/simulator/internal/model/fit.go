@@ -1,0 +1,94 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
+	corev1helper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
+)
+
+func keepsOff(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }
+
+func tolerates(pod *v1.Pod, taint *v1.Taint) bool {
+	return corev1helper.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, taint, false)
+}
+
+// barred gives the reason, in kube-scheduler's words, why the pod cannot run on the node however empty it is.
+func (p *pod) barred(n *v1.Node) string {
+	if n.Spec.Unschedulable && !tolerates(p.given, &v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}) {
+		return "node(s) were unschedulable"
+	}
+	for i := range n.Spec.Taints {
+		if taint := &n.Spec.Taints[i]; keepsOff(taint) && !tolerates(p.given, taint) {
+			return "node(s) had untolerated taint(s)"
+		}
+	}
+	if matches, _ := p.affinity.Match(n); !matches { // a term that cannot be parsed matches nothing
+		return "node(s) didn't match Pod's node affinity/selector"
+	}
+	return ""
+}
+
+var shortages = func() (texts [8]string) {
+	for mask := range texts {
+		var reasons []string
+		for bit, reason := range []string{"Too many pods", "Insufficient cpu", "Insufficient memory"} {
+			if mask&(1<<bit) != 0 {
+				reasons = append(reasons, reason)
+			}
+		}
+		texts[mask] = strings.Join(reasons, ", ")
+	}
+	return texts
+}()
+
+// short names what the node lacks for the pod. The extended resources are those that the scheduler checks.
+func short(want, used, size *usage.Amounts, extended []v1.ResourceName) string {
+	mask := 0
+	if used.Pods >= size.Pods {
+		mask |= 1
+	}
+	if want.CPU > 0 && want.CPU > size.CPU-used.CPU {
+		mask |= 2
+	}
+	if want.Memory > 0 && want.Memory > size.Memory-used.Memory {
+		mask |= 4
+	}
+	reason := shortages[mask]
+	for _, name := range extended {
+		if want.Others[name] > size.Others[name]-used.Others[name] {
+			reason = strings.TrimPrefix(reason+", Insufficient "+string(name), ", ")
+		}
+	}
+	return reason
+}
+
+// summarize counts nodes by reason, as the FailedScheduling event does.
+func summarize(nodes int, refused []result.Refusal) string {
+	counts := map[string]int{}
+	for _, r := range refused {
+		counts[r.Reason]++
+	}
+	for reason, count := range maps.Clone(counts) {
+		if strings.Contains(reason, ", Insufficient ") {
+			delete(counts, reason)
+			for part := range strings.SplitSeq(reason, ", ") {
+				counts[part] += count
+			}
+		}
+	}
+	var parts []string
+	for reason, count := range counts {
+		parts = append(parts, fmt.Sprint(count, " ", reason))
+	}
+	slices.Sort(parts)
+	return wire.Clip(fmt.Sprintf("0/%d nodes are available: %s.", nodes, strings.Join(parts, ", ")))
+}

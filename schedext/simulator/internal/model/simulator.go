@@ -1,0 +1,248 @@
+// Package model is a cluster and its scheduler, in memory.
+package model
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
+	"github.com/kubemoor/kubemoor/schedext/simulator/result"
+)
+
+// Options configure a [Simulator].
+type Options struct {
+	// Seed decides between nodes that are equally good.
+	Seed uint64
+	// HistoryBytes bounds the whole results. Past it, the oldest keep 20 entries of each list.
+	HistoryBytes int64
+}
+
+// Simulator is a cluster and its scheduler, in memory. It is safe for concurrent use.
+type Simulator struct {
+	opts Options
+	// allowedFiles are those of the first configuration.
+	allowedFiles []tlsFiles
+	// turn is held for each change, which may wait for an extender, and mu only while it is made.
+	turn sync.Mutex
+	mu   sync.RWMutex
+	// version counts changes.
+	version  uint64
+	handlers map[string]http.Handler
+	settings
+	cluster
+}
+
+// settings are what a configuration comes to.
+type settings struct {
+	configText     string
+	extenders      []*extenders.Extender
+	profiles       map[string]profile
+	ignored        map[v1.ResourceName]bool
+	configWarnings []string
+}
+
+// New returns an empty cluster. A nil configuration has no extenders.
+func New(given *schedulerv1.KubeSchedulerConfiguration, opts Options) (*Simulator, error) {
+	if opts.HistoryBytes < 0 {
+		return nil, fmt.Errorf("the history of %d bytes is negative", opts.HistoryBytes)
+	}
+	opts.HistoryBytes = cmp.Or(opts.HistoryBytes, view.DefaultHistoryBytes)
+	s := &Simulator{opts: opts, handlers: map[string]http.Handler{}, cluster: newCluster(opts.Seed, opts.HistoryBytes)}
+	given = cmp.Or(given, new(schedulerv1.KubeSchedulerConfiguration))
+	for _, e := range given.Extenders {
+		s.allowedFiles = append(s.allowedFiles, filesOf(e))
+	}
+	var err error
+	if s.settings, err = newSettings(given); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func newSettings(given *schedulerv1.KubeSchedulerConfiguration) (s settings, err error) {
+	if s.extenders, err = extenders.New(given); err != nil {
+		return s, err
+	}
+	// kube-scheduler calls the ignorable extenders last.
+	last := map[bool]int{true: 1}
+	slices.SortStableFunc(s.extenders, func(a, b *extenders.Extender) int { return last[a.Ignorable] - last[b.Ignorable] })
+	s.ignored = map[v1.ResourceName]bool{}
+	for _, e := range s.extenders {
+		for _, r := range e.ManagedResources {
+			s.ignored[v1.ResourceName(r.Name)] = r.IgnoredByScheduler
+		}
+	}
+	s.profiles, s.configWarnings = profilesOf(given)
+	text, err := config.Format(given)
+	s.configText = string(text)
+	return s, err
+}
+
+func (s *Simulator) change(do func() error) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version++
+	return do()
+}
+
+// Configure takes a configuration from a page, and takes back every placement.
+func (s *Simulator) Configure(text string) error {
+	return s.change(func() error {
+		if err := s.configure(text); err != nil {
+			return err
+		}
+		s.rewind()
+		return nil
+	})
+}
+
+// Rewind takes back every placement and eviction.
+func (s *Simulator) Rewind() {
+	_ = s.change(func() error {
+		s.rewind()
+		return nil
+	})
+}
+
+// Handle serves the extender with this urlPrefix by a handler in this process.
+func (s *Simulator) Handle(urlPrefix string, handler http.Handler) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.handlers[strings.TrimRight(urlPrefix, "/")] = handler
+}
+
+// Nodes makes the simulator a [schedext.NodeLister], for a handler under nodeCacheCapable: true.
+func (s *Simulator) Nodes(ctx context.Context, names []string) ([]*v1.Node, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	nodes, rest := make([]*v1.Node, len(names)), s.nodes
+	for i, name := range names {
+		// Names mostly come in the cluster's order, which saves a look-up.
+		for len(rest) > 0 && rest[0].Name != name {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 {
+			nodes[i], rest = rest[0].given, rest[1:]
+		} else if n := s.node(name); n != nil {
+			nodes[i] = n.given
+		}
+	}
+	return nodes, ctx.Err()
+}
+
+// AddNodes adds all of the nodes, or none.
+func (s *Simulator) AddNodes(nodes ...*v1.Node) error {
+	return s.change(func() error { return s.add(batch{nodes: nodes}) })
+}
+
+// AddPods adds all of the pods, or none. One with a nodeName is already running there.
+func (s *Simulator) AddPods(pods ...*v1.Pod) error {
+	return s.change(func() error { return s.add(batch{pods: pods}) })
+}
+
+// DeleteNode removes a node. Its pods wait to be scheduled again, but for those of DaemonSets.
+func (s *Simulator) DeleteNode(name string) error {
+	return s.change(func() error { return s.deleteNode(name) })
+}
+
+// DeletePod removes a pod.
+func (s *Simulator) DeletePod(namespace, name string) error {
+	return s.change(func() error { return s.deletePod(view.Key(namespace, name)) })
+}
+
+// Schedule tries each pod that has no node, by priority and then in the order of
+// arrival, and returns their results. An extender's error is that pod's result:
+// the only error here is that of ctx.
+func (s *Simulator) Schedule(ctx context.Context) ([]result.Result, error) {
+	s.mu.RLock()
+	queue := slices.DeleteFunc(slices.Clone(s.pods), func(p *pod) bool { return !p.pending() })
+	s.mu.RUnlock()
+	slices.SortStableFunc(queue, func(a, b *pod) int { return cmp.Compare(b.priority, a.priority) })
+	// An eviction may make more room than its pod needs, for one that was tried before it.
+	for rest := queue; len(rest) > 0 && ctx.Err() == nil; {
+		lastEviction := 0
+		for i, p := range rest {
+			if ctx.Err() == nil && s.step(ctx, p) {
+				lastEviction = i
+			}
+		}
+		rest = rest[:lastEviction]
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	extenders.CloseIdle(s.extenders)
+	results := make([]result.Result, len(queue))
+	for i, p := range queue {
+		results[i] = *p.result
+	}
+	return results, ctx.Err()
+}
+
+func (s *Simulator) step(ctx context.Context, p *pod) (evicted bool) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.byKey[p.key()] != p || !p.pending() {
+		return false
+	}
+	outcome, victims := s.attempt(ctx, p)
+	if ctx.Err() != nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version++
+	for _, victim := range victims {
+		gone := *victim.result
+		gone.State, gone.Node, gone.Reason = result.Preempted, "", fmt.Sprintf("evicted from %s for %s", victim.result.Node, p.key())
+		s.settle(victim, &gone)
+	}
+	s.settle(p, &outcome)
+	return len(victims) > 0
+}
+
+// Results has one for each pod, in the order of arrival.
+func (s *Simulator) Results() []result.Result {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	results := make([]result.Result, len(s.pods))
+	for i, p := range s.pods {
+		results[i] = *p.result
+	}
+	return results
+}
+
+// Pod returns a pod with its nodeName, condition and annotations, or nil.
+func (s *Simulator) Pod(namespace, name string) *v1.Pod {
+	pod, _ := s.Detail(view.Key(namespace, name))
+	return pod
+}
+
+// Detail returns a pod and its result, or a nil pod.
+func (s *Simulator) Detail(key string) (*v1.Pod, result.Result) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if p := s.byKey[key]; p != nil {
+		return annotations.Pod(*p.result, p.given), *p.result
+	}
+	return nil, result.Result{}
+}
+
+// Warnings name what is not modelled in the configuration and the cluster. Those of a pod are in its [Result].
+func (s *Simulator) Warnings() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Concat(s.configWarnings, s.warnings())
+}
