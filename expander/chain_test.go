@@ -143,10 +143,7 @@ func TestTheResultIsAlwaysASubset(t *testing.T) {
 		if hard {
 			pool = append(pool, not("a"), not("b"))
 		}
-		var steps []expander.Expander
-		for _, step := range property.SomeOf(t, 0, 5, pool...) {
-			steps = append(steps, step)
-		}
+		steps := property.SomeOf(t, 0, 5, pool...)
 		result, err := expander.Chain(steps...).BestOptions(context.Background(), options)
 		require.NoError(t, err)
 		assert.Subset(t, options, result.Best)

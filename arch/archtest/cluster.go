@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemoor/kubemoor/arch/logins"
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
+	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
 // Cluster is a [logins.SecretGetter] and a [logins.ServiceAccountGetter] in memory.

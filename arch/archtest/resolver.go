@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/internal/imageref"
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
+	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
 // Resolver is a registry in memory. Its zero value is empty and ready, and it is

@@ -10,57 +10,79 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/logins"
 )
 
 // Cluster is a [logins.SecretGetter] and a [logins.ServiceAccountGetter].
-type Cluster struct{ core corev1.CoreV1Interface }
+type Cluster struct{ client kubernetes.Interface }
 
 // NewCluster returns a Cluster. It needs get on Secrets and, for pod templates, on ServiceAccounts.
-func NewCluster(client kubernetes.Interface) *Cluster { return &Cluster{client.CoreV1()} }
+func NewCluster(client kubernetes.Interface) *Cluster { return &Cluster{client} }
 
 // GetSecret implements [logins.SecretGetter].
 func (c *Cluster) GetSecret(ctx context.Context, namespace, name string) (*v1.Secret, error) {
-	return c.core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	return c.client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 // GetServiceAccount implements [logins.ServiceAccountGetter].
 func (c *Cluster) GetServiceAccount(ctx context.Context, namespace, name string) (*v1.ServiceAccount, error) {
-	return c.core.ServiceAccounts(namespace).Get(ctx, name, metav1.GetOptions{})
+	return c.client.CoreV1().ServiceAccounts(namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 // DefaultSecretTTL is [logins.DefaultSecretTTL].
 const DefaultSecretTTL = logins.DefaultSecretTTL
 
-type (
-	// Source is [logins.Source].
-	Source = logins.Source
-	// Secrets is [logins.Secrets].
-	Secrets = logins.Secrets
-	// SecretsOptions is [logins.SecretsOptions].
-	SecretsOptions = logins.SecretsOptions
-)
-
-// NewSecrets is [logins.NewSecrets] for a clientset.
-func NewSecrets(client kubernetes.Interface, opts SecretsOptions) *Secrets {
-	get := func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
-		return NewCluster(client).GetSecret(ctx, namespace, name)
-	}
-	return logins.NewSecrets(logins.SecretGetterFunc(get), opts)
-}
+// Source is a [logins.Source].
+type Source func(ctx context.Context, image string) ([]arch.Credential, error)
 
 // Use is [logins.Use].
 func Use(next arch.RegistryResolver, sources ...Source) arch.RegistryResolver {
-	return logins.Use(next, sources...)
+	converted := make([]logins.Source, len(sources))
+	for i, source := range sources {
+		converted[i] = logins.Source(source)
+	}
+	return logins.Use(next, converted...)
 }
 
 // DockerConfig is [logins.DockerConfig].
-func DockerConfig(path string) (Source, error) { return logins.DockerConfig(path) }
+func DockerConfig(path string) (Source, error) {
+	source, err := logins.DockerConfig(path)
+	return Source(source), err
+}
 
 // Providers is [logins.Providers].
 func Providers(configPath, binDir string) ([]Source, error) {
-	return logins.Providers(configPath, binDir)
+	sources, err := logins.Providers(configPath, binDir)
+	var converted []Source
+	for _, source := range sources {
+		converted = append(converted, Source(source))
+	}
+	return converted, err
+}
+
+// SecretsOptions are [logins.SecretsOptions].
+type SecretsOptions logins.SecretsOptions
+
+// Secrets is [logins.Secrets] for a clientset.
+type Secrets struct{ secrets *logins.Secrets }
+
+// NewSecrets returns Secrets for a cluster.
+func NewSecrets(client kubernetes.Interface, opts SecretsOptions) *Secrets {
+	return &Secrets{logins.NewSecrets(NewCluster(client), logins.SecretsOptions(opts))}
+}
+
+// Named is [logins.Secrets.Named].
+func (s *Secrets) Named(namespace, name string) Source {
+	return Source(s.secrets.Named(namespace, name))
+}
+
+// ForPods is [logins.Secrets.ForPods]. On nil Secrets it only drops the names.
+func (s *Secrets) ForPods(next arch.RegistryResolver) arch.RegistryResolver {
+	var secrets *logins.Secrets
+	if s != nil {
+		secrets = s.secrets
+	}
+	return secrets.ForPods(next)
 }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemoor/kubemoor/consumer"
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
+	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
 // Run calls test with an empty cluster and a consumer for it, on the fake time of

@@ -16,8 +16,7 @@ import (
 
 // autoscale is the code under test: every minute, it aims at 100m a replica.
 func autoscale(ctx context.Context, cluster *consumertest.Cluster, name string) {
-	ticks := time.Tick(time.Minute)
-	for {
+	for ticks := time.Tick(time.Minute); ; {
 		select {
 		case <-ctx.Done():
 			return

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/expander"
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
+	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
 // Expander keeps every option that it was not told to drop. Its zero value is

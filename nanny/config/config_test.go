@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/testing/samples"
 	"github.com/kubemoor/kubemoor/nanny/config"
+	"github.com/kubemoor/kubemoor/nanny/nannytest"
 )
 
 const head = "apiVersion: nannyconfig/v1alpha1\nkind: NannyConfiguration\n"
@@ -73,4 +75,19 @@ func TestOnlyTheLiteralZeroIsUnset(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got.Requests.Cpu().String()+" "+got.Requests.Memory().String(), text)
 	}
+}
+
+func TestAConfigMapMayBeMissingOrUnreachable(t *testing.T) {
+	configMaps := new(nannytest.ConfigMaps)
+	source := config.FromGetter(configMaps, "nanny")
+	text, err := source(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, text)
+	configMaps.Set("nanny", map[string]string{config.Key: head})
+	text, err = source(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, head, string(text))
+	configMaps.Fail(errors.New("down"))
+	_, err = source(t.Context())
+	assert.ErrorIs(t, err, config.ErrUnreachable)
 }

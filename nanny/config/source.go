@@ -17,7 +17,7 @@ import (
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
 )
 
-//go:generate go tool -modfile=../../.ci/tools.mod mockgen -write_command_comment=false -write_package_comment=false -typed -package nannymock -destination ../nannymock/config.go . ConfigMapGetter
+//go:generate go tool -modfile=../../.ci/tools.mod mockgen -write_command_comment=false -write_package_comment=false -typed -package nannymock -destination ../nannymock/config.go . Getter
 
 const maxBytes = 1 << 20
 
@@ -38,8 +38,8 @@ func FromDir(dir string) Source {
 	}
 }
 
-// ConfigMapGetter gets the ConfigMaps of one namespace, as client-go's ConfigMaps(namespace) does.
-type ConfigMapGetter interface {
+// Getter gets the ConfigMaps of one namespace, as client-go's ConfigMaps(namespace) does.
+type Getter interface {
 	Get(ctx context.Context, name string, opts metav1.GetOptions) (*v1.ConfigMap, error)
 }
 
@@ -49,7 +49,7 @@ func FromConfigMap(clientset kubernetes.Interface, namespace, name string) Sourc
 }
 
 // FromGetter reads the key of a ConfigMap.
-func FromGetter(configMaps ConfigMapGetter, name string) Source {
+func FromGetter(configMaps Getter, name string) Source {
 	return func(ctx context.Context) ([]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()

@@ -40,6 +40,9 @@ func (c *Client) Start(ctx context.Context) error {
 	return nil
 }
 
+// NeedLeaderElection is true, for controller-runtime's manager: only the replica that resizes needs the count.
+func (*Client) NeedLeaderElection() bool { return true }
+
 // keep runs follow again and again, with a back-off.
 func (c *Client) keep(ctx context.Context, what string, follow func(context.Context) error) {
 	var backOff time.Duration

@@ -8,10 +8,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
+	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
-// ConfigMaps is package config's ConfigMapGetter in memory. Its zero value is empty and
+// ConfigMaps is package config's Getter in memory. Its zero value is empty and
 // ready, and it is safe for concurrent use.
 type ConfigMaps struct {
 	fault.Injector

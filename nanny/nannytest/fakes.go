@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubemoor/kubemoor/internal/fault"
 	"github.com/kubemoor/kubemoor/internal/kube/podspec"
-	"github.com/kubemoor/kubemoor/internal/testing/fault"
 	"github.com/kubemoor/kubemoor/nanny"
 )
 

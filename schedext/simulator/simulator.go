@@ -85,10 +85,13 @@ func (s *Simulator) DeletePod(namespace, name string) error {
 // Schedule tries each pod that has no node, by priority and then in the order of
 // arrival, and returns their results. An extender's error is that pod's result:
 // the only error here is that of ctx.
-func (s *Simulator) Schedule(ctx context.Context) ([]Result, error) { return s.model.Schedule(ctx) }
+func (s *Simulator) Schedule(ctx context.Context) ([]Result, error) {
+	results, err := s.model.Schedule(ctx)
+	return publicResults(results), err
+}
 
 // Results has one for each pod, in the order of arrival.
-func (s *Simulator) Results() []Result { return s.model.Results() }
+func (s *Simulator) Results() []Result { return publicResults(s.model.Results()) }
 
 // Pod returns a pod with its nodeName, condition and annotations, or nil.
 func (s *Simulator) Pod(namespace, name string) *v1.Pod { return s.model.Pod(namespace, name) }

@@ -52,7 +52,7 @@ func build(t testing.TB, name, kind, env, flag string) string {
 	t.Helper()
 	binaries.Lock()
 	defer binaries.Unlock()
-	path := filepath.Join(binaries.dir, kind, name)
+	path := filepath.Join(binaries.dir, kind, filepath.Base(name))
 	if _, err := os.Stat(path); err != nil {
 		Output(t, "", Program(t, "env"), env, "go", "build", "-C", filepath.Join(Root(), "examples", name), flag, "-ldflags=-s", "-o", path, ".")
 	}

@@ -10,9 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 func keepsOff(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }

@@ -15,10 +15,10 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/files/manifest"
 	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 type node struct {

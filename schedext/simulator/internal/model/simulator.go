@@ -13,11 +13,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/annotations"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // Options configure a [Simulator].

@@ -18,8 +18,8 @@ import (
 	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 const (

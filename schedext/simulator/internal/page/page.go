@@ -20,9 +20,9 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/model"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 //go:embed static

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 const (

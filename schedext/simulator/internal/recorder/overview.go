@@ -7,11 +7,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/internal/kube/podspec"
-	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/annotations"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // Version changes whenever the overview does.

@@ -26,9 +26,9 @@ import (
 	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // Path is where a [Recorder] expects to be served.

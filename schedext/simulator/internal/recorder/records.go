@@ -12,11 +12,11 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
-	"github.com/kubemoor/kubemoor/schedext/simulator/annotations"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/annotations"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // maxRecords bounds the pods that a recorder remembers; the oldest go first.

@@ -3,7 +3,7 @@ package view
 import (
 	"slices"
 
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 )
 
 // DefaultHistoryBytes holds the whole results of about 2,000 pods on 500 nodes.

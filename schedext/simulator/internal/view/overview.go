@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // Overview is all that the page lists.

@@ -10,7 +10,7 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 )
 
 // Reader scans replies.

@@ -1,5 +1,7 @@
 // Each template is given a function that finds an unused name.
-const pod = (image, more = '') => free => `apiVersion: v1
+const pod =
+  (image, more = '') =>
+  (free) => `apiVersion: v1
 kind: Pod
 metadata:
   name: ${free('pod')}
@@ -11,7 +13,9 @@ spec:${more}
         requests: {cpu: 500m, memory: 512Mi}
 `;
 
-const node = (arch, more = '') => free => `apiVersion: v1
+const node =
+  (arch, more = '') =>
+  (free) => `apiVersion: v1
 kind: Node
 metadata:
   name: ${free(arch)}
@@ -25,7 +29,7 @@ export const podTemplates = {
   'amd64 only': pod('shop/legacy:1'),
   'arm64 only': pod('shop/encoder:1'),
   'High priority': pod('shop/web:1', '\n  priority: 1000'),
-  'Deployment': free => `apiVersion: apps/v1
+  Deployment: (free) => `apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: ${free('app')}
@@ -42,7 +46,7 @@ spec:
 };
 
 export const nodeTemplates = {
-  'arm64': node('arm64'),
-  'amd64': node('amd64'),
-  'Tainted': node('amd64', '\nspec:\n  taints: [{key: dedicated, value: batch, effect: NoSchedule}]'),
+  arm64: node('arm64'),
+  amd64: node('amd64'),
+  Tainted: node('amd64', '\nspec:\n  taints: [{key: dedicated, value: batch, effect: NoSchedule}]'),
 };

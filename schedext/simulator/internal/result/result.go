@@ -1,4 +1,5 @@
-// Package result has what the simulator and the recorder report about a pod.
+// Package result has what the simulator and the recorder report about a pod. Package
+// simulator has the public form of these types.
 package result
 
 import (

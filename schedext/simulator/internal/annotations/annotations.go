@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // The first four annotations are kube-scheduler-simulator's. Each is a JSON object from an extender's urlPrefix to its latest reply.

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
-	"github.com/kubemoor/kubemoor/schedext/simulator/result"
 )
 
 // FuzzReply checks that whatever the scheduler's types can write is recorded as it was written.
