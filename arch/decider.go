@@ -25,6 +25,8 @@ type DeciderOptions struct {
 	// Tolerate lists the taints that a pod may tolerate if every image is known to
 	// support their architecture.
 	Tolerate []NodeTaint
+	// Policy, if set, changes these two for some pods, and knows some images without a look-up.
+	Policy Policy
 	// OnUnknown applies to images that cannot be resolved.
 	OnUnknown UnknownPolicy
 	// Patience is how long Decide waits for look-ups before it returns
@@ -60,6 +62,7 @@ func (o DeciderOptions) Warnings() []error {
 // Decider turns pods into decisions. It is safe for concurrent use.
 type Decider struct {
 	resolver  RegistryResolver
+	policy    Policy
 	prefer    []Preference
 	tolerate  []NodeTaint
 	onUnknown UnknownPolicy
@@ -85,7 +88,7 @@ func NewDecider(resolver RegistryResolver, opts DeciderOptions) (*Decider, error
 	if err != nil {
 		return nil, err
 	}
-	d := &Decider{resolver: resolver, prefer: prefer, onUnknown: opts.OnUnknown, patience: opts.Patience, retryFor: opts.RetryFor}
+	d := &Decider{resolver: resolver, policy: opts.Policy, prefer: prefer, onUnknown: opts.OnUnknown, patience: opts.Patience, retryFor: opts.RetryFor}
 	d.prefetching = make(chan struct{}, maxPrefetching)
 	for _, t := range opts.Tolerate {
 		t, err := t.complete()
@@ -138,7 +141,14 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 	if pod == nil {
 		return Decision{}, errors.New("there is no pod to decide on")
 	}
-	decision := d.combine(d.lookUpAll(ctx, imageUses(pod)))
+	rule := d.RuleFor(ctx, pod)
+	if rule.Mode == ModeIgnore {
+		return Decision{Rule: Rule{Name: rule.Name, Mode: ModeIgnore}}, nil
+	}
+	decision := d.combine(&pod.Spec, d.lookUpAll(ctx, imageUses(pod)), rule)
+	if rule.Mode == ModeReport { // nothing depends on it, so nothing need wait
+		return Decision{Rule: Rule{Name: rule.Name, Mode: ModeReport}, Would: new(decision)}, nil
+	}
 	for _, image := range decision.Images {
 		if errors.Is(image.Err, ErrPending) && ctx.Err() != nil {
 			return decision, fmt.Errorf("image %.300q: %w: %w", image.Name, ErrPending, ctx.Err())
@@ -151,6 +161,15 @@ func (d *Decider) Decide(ctx context.Context, pod *v1.Pod) (Decision, error) {
 		}
 	}
 	return decision, nil
+}
+
+// RuleFor gives the policy's rule for the pod, narrowed by the pod's [OnlyAnnotation].
+func (d *Decider) RuleFor(ctx context.Context, pod *v1.Pod) Rule {
+	var rule Rule
+	if d.policy != nil {
+		rule = d.policy.RuleFor(ctx, pod)
+	}
+	return rule.Narrow(pod.Annotations, "the pod")
 }
 
 // Prefetch starts the pod's look-ups in the Decider's [Cache], and waits for no registry.
@@ -207,6 +226,11 @@ func (d *Decider) lookUpAll(ctx context.Context, uses []imageUse) []Image {
 }
 
 func (d *Decider) lookUp(ctx context.Context, use imageUse) Image {
+	if d.policy != nil {
+		if platforms, known := d.policy.PlatformsOf(use.Image); known {
+			return Image{Name: use.Image, Platforms: slices.Clone(platforms), Restricts: len(platforms) > 0, Declared: true}
+		}
+	}
 	if !use.pulled {
 		return d.unknown(use.Image, errNeverPulled)
 	}
@@ -245,20 +269,4 @@ func (d *Decider) unknown(name string, err error) Image {
 		image.Platforms = []Platform{d.onUnknown.Assume}
 	}
 	return image
-}
-
-func (d *Decider) combine(images []Image) Decision {
-	decision := Decision{Images: images}
-	decision.intersect()
-	for _, want := range d.prefer {
-		if decision.supports(want.Architecture) {
-			decision.Preferred = append(decision.Preferred, want)
-		}
-	}
-	for _, t := range d.tolerate {
-		if decision.supports(t.Architecture) && !slices.Contains(decision.Tolerated, t.Taint) {
-			decision.Tolerated = append(decision.Tolerated, t.Taint)
-		}
-	}
-	return decision
 }

@@ -24,6 +24,13 @@ type Decision struct {
 	Preferred []Preference
 	// Tolerated are the taints of the architectures that every image is known to support.
 	Tolerated []v1.Taint
+
+	// Rule is what the [Policy] and the pod's [OnlyAnnotation] asked for. It has already been applied.
+	Rule Rule
+	// KeptOff is the architecture that was taken away because the pod is not in its rule's share.
+	KeptOff string
+	// Would is, under [ModeReport], the decision that was not acted on.
+	Would *Decision
 }
 
 // Preference is an architecture and how much it is wanted.
@@ -45,6 +52,8 @@ type Image struct {
 	// Restricts is false for an image that suits every node, such as WebAssembly or
 	// plain data, and for an unresolved one that the [UnknownPolicy] allows anywhere.
 	Restricts bool
+	// Declared says that the [Policy] gave its platforms, and not its registry.
+	Declared bool
 }
 
 // Allows reports whether the image lets its pod onto a node of the platform.
@@ -58,6 +67,8 @@ func (i Image) String() string {
 	switch {
 	case i.Err == nil && !i.Restricts:
 		return fmt.Sprintf("image %.300q suits every platform", i.Name)
+	case i.Declared:
+		return fmt.Sprintf("image %.300q supports %s, by the policy", i.Name, joinPlatforms(i.Platforms))
 	case i.Err == nil:
 		return fmt.Sprintf("image %.300q supports %s", i.Name, joinPlatforms(i.Platforms))
 	case len(i.Platforms) > 0:
@@ -74,7 +85,10 @@ func (d Decision) Allows(node Platform) bool {
 // Known returns the decision that the resolved images make by themselves, as if the
 // [UnknownPolicy] allowed the others anywhere.
 func (d Decision) Known() Decision {
-	known := Decision{Images: slices.Clone(d.Images), Preferred: d.Preferred, Tolerated: d.Tolerated}
+	if !slices.ContainsFunc(d.Images, func(i Image) bool { return i.Err != nil }) {
+		return d
+	}
+	known := Decision{Images: slices.Clone(d.Images), Preferred: d.Preferred, Tolerated: d.Tolerated, Rule: d.Rule}
 	for i, image := range known.Images {
 		if image.Err != nil {
 			known.Images[i] = Image{Name: image.Name, Err: image.Err}
@@ -82,29 +96,6 @@ func (d Decision) Known() Decision {
 	}
 	known.intersect()
 	return known
-}
-
-// intersect sets Restricted and Platforms from the images.
-func (d *Decision) intersect() {
-	for _, image := range d.Images {
-		switch {
-		case !image.Restricts:
-		case !d.Restricted:
-			d.Restricted = true
-			d.Platforms = hosts(image.Platforms)
-		default:
-			d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return !image.Allows(p) })
-		}
-	}
-}
-
-// supports reports whether every image is known to run on the architecture. A pod
-// whose images all suit every node gives no such evidence.
-func (d Decision) supports(architecture string) bool {
-	if slices.ContainsFunc(d.Images, func(i Image) bool { return i.Err != nil }) {
-		return false
-	}
-	return slices.ContainsFunc(d.Platforms, func(p Platform) bool { return p.Architecture == architecture })
 }
 
 // Blockers returns the images that keep the pod off a node of the platform.
@@ -125,9 +116,28 @@ func (d Decision) Reason(node Platform) string {
 	case d.Allows(node):
 		return ""
 	case node == Platform{}:
-		return describe(d.Blockers(node)) + "; the node has no kubernetes.io/arch label"
+		return d.obstacle(node) + "; the node has no kubernetes.io/arch label"
 	}
-	return describe(d.Blockers(node)) + "; the node is " + node.String()
+	return d.obstacle(node) + "; the node is " + node.String()
+}
+
+func (d Decision) obstacle(node Platform) string {
+	if blockers := d.Blockers(node); len(blockers) > 0 {
+		return describe(blockers)
+	}
+	for _, only := range d.Rule.Only {
+		if !only.allows(node) {
+			return only.String()
+		}
+	}
+	if d.KeptOff != "" {
+		return d.describeShare()
+	}
+	return "the policy places pods only on Linux and Windows"
+}
+
+func (d Decision) describeShare() string {
+	return fmt.Sprintf("%s keeps it off %s, which is for %g%% of its pods", d.ruleName(), d.KeptOff, d.Rule.Share.Percent)
 }
 
 // Score rates a node of the platform for the pod, from 0 to 10.
@@ -143,15 +153,32 @@ func (d Decision) Score(node Platform) int64 {
 // String says where the pod can run, and names the images behind that. Those that
 // support least come first.
 func (d Decision) String() string {
+	if !d.Rule.Acts() && len(d.Images) == 0 {
+		return fmt.Sprintf("runs anywhere: %s has the mode %s", d.ruleName(), d.Rule.Mode)
+	}
 	if !d.Restricted {
 		return "runs anywhere, as far as is known: " + describe(d.Images)
 	}
+	var causes []string
+	for _, only := range d.Rule.Only {
+		causes = append(causes, only.String())
+	}
+	if d.KeptOff != "" {
+		causes = append(causes, d.describeShare())
+	}
 	images := slices.DeleteFunc(slices.Clone(d.Images), func(i Image) bool { return !i.Restricts })
 	slices.SortStableFunc(images, func(a, b Image) int { return len(a.Platforms) - len(b.Platforms) })
-	if len(d.Platforms) == 0 {
-		return "no platform runs all of the pod's images: " + describe(images)
+	if len(images) > 0 || len(causes) == 0 {
+		causes = append(causes, describe(images))
 	}
-	return "runs on " + joinPlatforms(d.Platforms) + ": " + describe(images)
+	why := strings.Join(causes, "; ")
+	switch {
+	case len(d.Platforms) > 0:
+		return "runs on " + joinPlatforms(d.Platforms) + ": " + why
+	case len(d.Rule.Only) > 0:
+		return "no allowed platform runs all of the pod's images: " + why
+	}
+	return "no platform runs all of the pod's images: " + why
 }
 
 // describe keeps to a few images: a reason is repeated for every node, and an event holds 1 KiB.

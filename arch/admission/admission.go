@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
 
@@ -32,7 +33,7 @@ const (
 	Gate = "kubemoor/arch"
 	// DecisionAnnotation holds a pod's platforms, the images that restrict it and what
 	// was added to it, as at most 4 KiB of JSON.
-	DecisionAnnotation = "kubemoor/decision"
+	DecisionAnnotation = record.Annotation
 )
 
 // Outcome is what became of a pod.
@@ -47,6 +48,8 @@ const (
 	Gated         Outcome = "gated"
 	Failed        Outcome = "failed"
 	Lifted        Outcome = "lifted"
+	// Reported is a pod that only got the annotation, since its rule has the mode report.
+	Reported Outcome = "reported"
 	// TimedOut is a pod that reached the gate's deadline without a full answer.
 	TimedOut Outcome = "timed_out"
 	// Unchecked is a pod that was let through without a full answer before any deadline:

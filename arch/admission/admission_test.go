@@ -211,6 +211,30 @@ func TestAGateIsLifted(t *testing.T) {
 }
 
 // BenchmarkAdmission compares a warm review with decoding it and allowing it.
+// BenchmarkAdmissionWithRules compares 1,000 rules, of which only the last matches, with none.
+func BenchmarkAdmissionWithRules(b *testing.B) {
+	pod := samples.Pod("web", "multi")
+	pod.Labels["tier"] = "web"
+	encoded, err := json.Marshal(pod)
+	require.NoError(b, err)
+	body := reviewOf("CREATE", "shop", string(encoded))
+	for name, rule := range map[string]string{
+		"namespaces":        `{namespaces: [team-%[1]d, "canary-%[1]d-*"], percent: 10}`,
+		"selector":          `{selector: "tier=web, app in (a%[1]d, b%[1]d)", only: [amd64]}`,
+		"namespaceSelector": `{namespaceSelector: "team=t%d", mode: protect}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			var text strings.Builder
+			for i := range 999 {
+				fmt.Fprintf(&text, "- "+rule+"\n", i)
+			}
+			with, _ := newWebhookWith(b, underPolicy(b, "rules:\n"+text.String()+"- {percent: 50}"), admission.Options{})
+			without, _ := newWebhook(b, admission.Options{})
+			bench.Against(b, bench.Post(b, without, "/", body), bench.Post(b, with, "/", body))
+		})
+	}
+}
+
 func BenchmarkAdmission(b *testing.B) {
 	pod, err := json.Marshal(samples.Pod("web", "multi", "arm"))
 	require.NoError(b, err)

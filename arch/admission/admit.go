@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -27,16 +28,22 @@ func (w *Webhook) admit(ctx context.Context, decider *arch.Decider, pod *v1.Pod)
 		e.removeAnnotation()
 		return verdict{outcome: Skipped, patch: e.Patch}
 	}
-	decision, _ := decider.Decide(ctx, pod) // each image has its own error
+	decision, _ := decider.Decide(ctx, e.subject()) // each image has its own error
 	if w.gates(decision) {
 		e.setGate(true)
-		e.annotate(newRecord(pod, decision.Known()))
+		e.annotate(record.New(pod, decision.Known()))
 		return verdict{outcome: Gated, patch: e.Patch}
 	}
 	r := e.apply(decision, false)
 	e.setGate(false)
 	e.dropNoChange()
 
+	switch decision.Rule.Mode {
+	case arch.ModeIgnore:
+		return verdict{outcome: Skipped, patch: e.Patch}
+	case arch.ModeReport:
+		return verdict{outcome: Reported, patch: e.Patch}
+	}
 	v := verdict{outcome: outcomeOf(r), patch: e.Patch}
 	if r.Warning.Message != "" {
 		v.warnings = append(v.warnings, r.Warning.Message)
@@ -47,7 +54,7 @@ func (w *Webhook) admit(ctx context.Context, decider *arch.Decider, pod *v1.Pod)
 	return v
 }
 
-func outcomeOf(r record) Outcome {
+func outcomeOf(r record.Record) Outcome {
 	switch {
 	case r.Warning.Reason == reasonConflict:
 		return Unschedulable

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
 )
 
@@ -101,13 +102,13 @@ func newQueue[T comparable]() workqueue.TypedRateLimitingInterface[T] {
 // observe queues the pods that are still to be decided, and turns a decided pod's warning
 // into an event. Admission cannot do that: a pod has no UID there, and often no name.
 func (c *controller) observe(pod *v1.Pod) {
-	r, reviewed := recordOf(pod)
+	r, reviewed := record.Of(pod)
 	if isGated(pod) || !reviewed {
 		c.queue.Add(pod.Namespace + "/" + pod.Name)
 		return
 	}
-	known := r.Warning.Reason == reasonConflict || r.Warning.Reason == reasonUnknown
-	if known && !c.exempt(pod) && !c.opts.DryRun {
+	known := slices.Contains([]string{reasonConflict, reasonUnknown, reasonPolicy}, r.Warning.Reason)
+	if known && r.Mode != arch.ModeReport && !c.exempt(pod) && !c.opts.DryRun {
 		c.notifier.add(pod, r.Warning)
 	}
 }
@@ -177,7 +178,7 @@ func (c *controller) finish(ctx context.Context, pod *v1.Pod, firstTry time.Time
 		return 0, nil
 	case deniedForNow(decision):
 		message := "unknown images are denied, so the pod stays gated until there is an answer: " + decision.String()
-		c.notifier.add(pod, warning{Reason: reasonHeld, Message: oneLine(message)})
+		c.notifier.add(pod, warningUnder(decision.Rule, reasonHeld, message))
 		return pollInterval(age), nil
 	}
 	return 0, c.release(ctx, pod, decision, waiting, left <= 0)

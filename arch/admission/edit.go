@@ -1,13 +1,17 @@
 package admission
 
 import (
+	"crypto/rand"
+	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -17,6 +21,8 @@ var annotationPath = "/metadata/annotations/" + strings.ReplaceAll(DecisionAnnot
 type edit struct {
 	affinity.Editor
 	pod *v1.Pod
+	// foreign says that the pod's annotation was not written for this request.
+	foreign bool
 }
 
 func newEdit(pod *v1.Pod) *edit {
@@ -27,12 +33,40 @@ func newEdit(pod *v1.Pod) *edit {
 }
 
 // apply holds the pod to the decision, and says so in the annotation.
-func (e *edit) apply(d arch.Decision, stored bool) record {
-	r := newRecord(e.pod, d)
+func (e *edit) apply(d arch.Decision, stored bool) record.Record {
+	switch {
+	case d.Rule.Mode == arch.ModeIgnore:
+		e.removeAnnotation()
+		return record.Record{}
+	case d.Would != nil:
+		return e.report(*d.Would, stored)
+	}
+	r := record.New(e.pod, d)
 	r.Warning = warningFor(e.Spec, d)
 	r.Added = e.Add(wantOf(d), stored)
 	e.annotate(r)
 	return r
+}
+
+// report says in the annotation what applying the decision would do.
+func (e *edit) report(d arch.Decision, stored bool) record.Record {
+	r := record.New(e.pod, d)
+	r.Warning = warningFor(e.Spec, d)
+	r.WouldAdd = newEdit(&v1.Pod{Spec: *e.Spec}).Add(wantOf(d), stored)
+	e.annotate(r)
+	return r
+}
+
+// subject is the pod to decide on: as it was before an earlier call changed it, and with no annotation
+// that someone else wrote. It has no UID yet, and gets a random one, from which a policy draws its share.
+func (e *edit) subject() *v1.Pod {
+	pod := &v1.Pod{ObjectMeta: e.pod.ObjectMeta, Spec: *e.Spec}
+	pod.UID = types.UID(rand.Text())
+	if e.foreign {
+		pod.Annotations = maps.Clone(pod.Annotations)
+		delete(pod.Annotations, DecisionAnnotation)
+	}
+	return pod
 }
 
 func wantOf(d arch.Decision) affinity.Want {
@@ -40,8 +74,8 @@ func wantOf(d arch.Decision) affinity.Want {
 }
 
 // annotate leaves the annotation out if it would make the API server refuse the pod.
-func (e *edit) annotate(r record) {
-	value := r.encode()
+func (e *edit) annotate(r record.Record) {
+	value := r.Encode()
 	size := len(DecisionAnnotation) + len(value)
 	for key, other := range e.pod.Annotations {
 		if key != DecisionAnnotation {

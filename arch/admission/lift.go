@@ -33,6 +33,9 @@ func applyAndLift(ctx context.Context, client kubernetes.Interface, pod *v1.Pod,
 		return warning{}, err
 	}
 	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, body, patchOptions)
+	if !decision.Rule.Acts() {
+		return warning{}, err
+	}
 	return r.Warning, err
 }
 
@@ -64,5 +67,5 @@ func refused(err error) bool {
 
 func refusalWarning(decision arch.Decision, err error) warning {
 	message := fmt.Sprintf("the gate was lifted without node affinity, which the cluster refused (%.300v); the pod %s", err, decision)
-	return warning{Reason: reasonUnknown, Message: oneLine(message)}
+	return warningUnder(decision.Rule, reasonUnknown, message)
 }

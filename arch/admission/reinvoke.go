@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -28,16 +29,18 @@ func editAfresh(pod *v1.Pod) *edit {
 		for _, path := range claims {
 			e.Patch.Remove(path)
 		}
+		e.foreign = true
 		return e
 	}
-	earlier, ok := recordOf(pod)
+	earlier, ok := record.Of(pod)
 	if !ok {
 		return e
 	}
 	complete := e.Remove(earlier.Added)
 	if !complete && len(pod.ManagedFields) == 0 {
 		// Nothing vouches for the annotation, and the pod does not bear it out.
-		return newEdit(pod)
+		e = newEdit(pod)
+		e.foreign = true
 	}
 	return e
 }

@@ -61,7 +61,9 @@ type reviewedMetadata struct {
 	Labels          map[string]string `json:"labels"`
 	Annotations     map[string]string `json:"annotations"`
 	OwnerReferences []struct {
-		Kind string `json:"kind"`
+		Kind       string `json:"kind"`
+		Name       string `json:"name"`
+		Controller *bool  `json:"controller"`
 	} `json:"ownerReferences"`
 	ManagedFields []struct {
 		FieldsV1 *metav1.FieldsV1 `json:"fieldsV1"`
@@ -126,7 +128,7 @@ func (r *reviewedPod) pod(namespace string) (*v1.Pod, error) {
 		return nil, fmt.Errorf("its node affinity has more than %d terms", maxTerms)
 	}
 	for _, owner := range meta.OwnerReferences {
-		pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{Kind: owner.Kind})
+		pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{Kind: owner.Kind, Name: owner.Name, Controller: owner.Controller})
 	}
 	for _, entry := range meta.ManagedFields {
 		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})

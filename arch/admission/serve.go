@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
 )
@@ -121,7 +122,7 @@ func (w *Webhook) judge(ctx context.Context, decider *arch.Decider, q question) 
 	}
 	v = w.admit(ctx, decider, q.pod)
 	if len(v.warnings) > 0 {
-		w.opts.Logger.Info("reviewed a pod", "pod", identity(q.pod), "outcome", v.outcome, "warnings", v.warnings, "dryRun", w.opts.DryRun || q.dryRun)
+		w.opts.Logger.Info("reviewed a pod", "pod", record.Identity(q.pod), "outcome", v.outcome, "warnings", v.warnings, "dryRun", w.opts.DryRun || q.dryRun)
 	}
 	return v
 }

@@ -1,6 +1,6 @@
 // Package archexp makes an [arch.Decider] a step that chooses node groups.
 //
-//	chain := expander.Chain(archexp.New(plain), cheapest, archexp.Prefer(preferring), expander.LeastWaste())
+//	chain := expander.Chain(archexp.Protect(decider), cheapest, archexp.Prefer(decider), expander.LeastWaste())
 //
 // Each step waits at most 2 seconds for registries. Give the decider an [arch.Cache],
 // so that late answers are there for the autoscaler's next try.
@@ -21,12 +21,17 @@ import (
 // only if no other can run anything.
 //
 // If the decider has a preference, only the preferred of those groups are kept, whatever
-// they cost. To let price decide first, give it none and use [Prefer].
+// they cost. To let price decide first, use [Protect] and [Prefer].
 func New(decider *arch.Decider) expander.Step {
 	return expander.Step{Name: "arch", Hard: true, Expander: judge(decider, func(fits []fit) {
 		refuseMisfits(fits)
 		keepPreferred(fits)
 	})}
+}
+
+// Protect is [New] without the preference, whatever the decider or its policy prefers.
+func Protect(decider *arch.Decider) expander.Step {
+	return expander.Step{Name: "arch", Hard: true, Expander: judge(decider, refuseMisfits)}
 }
 
 // Prefer returns a preference for the groups of the decider's most wanted architecture

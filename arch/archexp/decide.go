@@ -3,11 +3,9 @@ package archexp
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/expander"
@@ -20,7 +18,7 @@ const (
 	parallel = 1024
 )
 
-// decideAll decides once for all pods with the same images. An unreadable pod maps to nil.
+// decideAll decides once for all pods with the same images and rule. An unreadable pod maps to nil.
 func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Option) (map[*expander.Pod]*arch.Decision, []expander.Warning) {
 	wait := maxWait
 	if deadline, ok := ctx.Deadline(); ok {
@@ -43,7 +41,7 @@ func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Op
 				byPod[lazy] = nil
 				continue
 			}
-			key := imageKey(pod)
+			key := decider.Fingerprint(ctx, pod)
 			if byImages[key] == nil {
 				decision := new(arch.Decision)
 				byImages[key], all = decision, append(all, decision)
@@ -64,23 +62,4 @@ func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Op
 		}
 	}
 	return byPod, nil
-}
-
-// imageKey holds all that a decision depends on.
-func imageKey(pod *v1.Pod) string {
-	parts := append(make([]string, 0, 16), pod.Namespace)
-	for _, secret := range pod.Spec.ImagePullSecrets {
-		parts = append(parts, secret.Name)
-	}
-	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			parts = append(parts, "\x01", containers[i].Image, string(containers[i].ImagePullPolicy))
-		}
-	}
-	for i := range pod.Spec.Volumes {
-		if image := pod.Spec.Volumes[i].Image; image != nil {
-			parts = append(parts, "\x02", image.Reference, string(image.PullPolicy))
-		}
-	}
-	return strings.Join(parts, "\x00")
 }

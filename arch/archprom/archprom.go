@@ -76,3 +76,16 @@ func (w *Webhook) OnOutcome(outcome admission.Outcome) { w.count(string(outcome)
 
 // OnDryRun is for [admission.Options].
 func (w *Webhook) OnDryRun(outcome admission.Outcome) { w.countDryRun(string(outcome)) }
+
+// PolicyReloads is kubemoor_placement_policy_reloads_total and kubemoor_placement_policy_reload_failing.
+type PolicyReloads struct{ reloaded func(error) }
+
+// NewPolicyReloads registers the metrics.
+func NewPolicyReloads(registry prometheus.Registerer) (*PolicyReloads, error) {
+	set := metrics.In(registry)
+	r := &PolicyReloads{set.Reloads("placement_policy")}
+	return r, set.Err()
+}
+
+// OnReload is for package placement's Options.
+func (r *PolicyReloads) OnReload(err error) { r.reloaded(err) }

@@ -12,15 +12,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/logins"
+	"github.com/kubemoor/kubemoor/arch/placement"
 	"github.com/kubemoor/kubemoor/internal/fault"
 )
 
-// Cluster is a [logins.SecretGetter] and a [logins.ServiceAccountGetter] in memory.
+// Cluster is a [logins.SecretGetter], [logins.ServiceAccountGetter] and [placement.NamespaceGetter] in memory.
 // Its zero value is empty and ready, and it is safe for concurrent use.
 type Cluster struct {
 	fault.Injector
-	secrets, accounts sync.Map
+	secrets, accounts, namespaces sync.Map
 }
 
 // SetSecret adds or replaces a Secret.
@@ -79,3 +81,32 @@ func TestServiceAccountGetter(t *testing.T, getter logins.ServiceAccountGetter, 
 }
 
 var contractObject = metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "contract"}
+
+// SetNamespace adds or replaces a namespace.
+func (c *Cluster) SetNamespace(namespace *v1.Namespace) {
+	c.namespaces.Store(namespace.Name, namespace.DeepCopy())
+}
+
+// GetNamespace implements [placement.NamespaceGetter].
+func (c *Cluster) GetNamespace(ctx context.Context, name string) (*v1.Namespace, error) {
+	if err := fault.Enter(ctx, &c.Injector); err != nil {
+		return nil, err
+	}
+	namespace, ok := c.namespaces.Load(name)
+	if !ok {
+		return nil, apierrors.NewNotFound(v1.Resource("namespaces"), name)
+	}
+	return namespace.(*v1.Namespace).DeepCopy(), nil
+}
+
+// TestNamespaceGetter checks a getter. The function add stores a namespace behind it.
+func TestNamespaceGetter(t *testing.T, getter placement.NamespaceGetter, add func(*v1.Namespace)) {
+	only := map[string]string{arch.OnlyAnnotation: "amd64"}
+	add(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "contract", Labels: map[string]string{"team": "a"}, Annotations: only}})
+	namespace, err := getter.GetNamespace(t.Context(), "contract")
+	require.NoError(t, err, "a namespace must be known as soon as it exists")
+	assert.Equal(t, "a", namespace.Labels["team"])
+	assert.Equal(t, only, namespace.Annotations)
+	_, err = getter.GetNamespace(t.Context(), "elsewhere")
+	assert.True(t, apierrors.IsNotFound(err), "a missing namespace gave %v", err)
+}

@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// Targets are the platforms that each workload should run on; linux/arm64.
 	Targets []arch.Platform
+	// Policy, if set, gives images' platforms and each workload's rule.
+	Policy arch.Policy
 	// Concurrency is the number of look-ups at once on one registry; 16.
 	Concurrency int
 	// OnProgress is called after each distinct image, one call at a time.
@@ -56,8 +58,9 @@ type Result struct {
 	MilliCPU  int64           `json:"milliCPU"`
 	Inferred  bool            `json:"inferred"`
 	// Pinned says that its own node selector or affinity rules out a target.
-	Pinned bool   `json:"pinned"`
-	Source string `json:"source,omitempty"`
+	Pinned    bool      `json:"pinned"`
+	Source    string    `json:"source,omitempty"`
+	Placement Placement `json:"placement,omitzero"`
 }
 
 // ImageResult is the answer for one image of a workload.
@@ -89,7 +92,15 @@ func Check(ctx context.Context, resolver arch.RegistryResolver, workloads []Work
 	}
 	// A first pass learns what the decider asks; the second has the answers.
 	known := &answers{byKey: map[string]*answer{}}
-	decider, err := arch.NewDecider(known, arch.DeciderOptions{})
+	var forImages arch.DeciderOptions
+	if opts.Policy != nil {
+		forImages.Policy = imagesOnly{opts.Policy}
+	}
+	decider, err := arch.NewDecider(known, forImages)
+	if err != nil {
+		return Report{}, err
+	}
+	ruler, err := arch.NewDecider(known, arch.DeciderOptions{Policy: opts.Policy})
 	if err != nil {
 		return Report{}, err
 	}
@@ -99,7 +110,7 @@ func Check(ctx context.Context, resolver arch.RegistryResolver, workloads []Work
 	known.fetch(ctx, resolver, opts)
 	for i := range workloads {
 		decision, _ := decider.Decide(ctx, workloads[i].pod()) // it fails only if ctx has ended
-		report.Workloads = append(report.Workloads, result(&workloads[i], decision, report.Targets))
+		report.Workloads = append(report.Workloads, result(&workloads[i], decision, ruler.RuleFor(ctx, workloads[i].labelledPod()), report.Targets))
 	}
 	report.Blockers = rank(report.Workloads)
 	return report, ctx.Err()
@@ -108,6 +119,13 @@ func Check(ctx context.Context, resolver arch.RegistryResolver, workloads []Work
 func (w *Workload) pod() *v1.Pod {
 	pod := &v1.Pod{Spec: w.Spec}
 	pod.Namespace = w.Namespace
+	return pod
+}
+
+func (w *Workload) labelledPod() *v1.Pod {
+	pod := w.pod()
+	pod.Labels = w.Labels
+	pod.Annotations = w.Annotations
 	return pod
 }
 
@@ -171,11 +189,15 @@ func (a *answers) fetch(ctx context.Context, resolver arch.RegistryResolver, opt
 	_ = hosts.Wait() // failures are in the answers
 }
 
-func result(w *Workload, decision arch.Decision, targets []arch.Platform) Result {
+func result(w *Workload, decision arch.Decision, rule arch.Rule, targets []arch.Platform) Result {
 	r := Result{
 		Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, Source: w.Source, Inferred: w.Inferred, MilliCPU: w.MilliCPU,
 		Platforms: append([]arch.Platform{}, decision.Platforms...), Status: Ready,
 		Pinned: slices.ContainsFunc(targets, func(p arch.Platform) bool { return !affinity.Admits(&w.Spec, p) }),
+	}
+	r.Placement = placementOf(rule, targets)
+	if len(r.Placement.Forbids) > 0 {
+		r.Status = Blocked
 	}
 	for _, image := range decision.Images {
 		one := ImageResult{

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,12 @@ func (r Report) WriteTable(w io.Writer) error {
 	rows := [][]string{{"KIND", "NAMESPACE", "NAME", "CPU", "PLATFORMS", strings.ToUpper(list(r.Targets)), "BLOCKED BY"}}
 	for _, result := range r.Workloads {
 		rows = append(rows, result.row())
+	}
+	if slices.ContainsFunc(r.Workloads, func(w Result) bool { return w.Placement.String() != "" }) {
+		rows[0] = append(rows[0], "POLICY")
+		for i, result := range r.Workloads {
+			rows[i+1] = append(rows[i+1], result.Placement.String())
+		}
 	}
 	section("", rows)
 
@@ -60,6 +67,9 @@ func (r Result) row() []string {
 	}
 	if r.Pinned {
 		blockers = append(blockers, "(its own node selector)")
+	}
+	if len(r.Placement.Forbids) > 0 {
+		blockers = append(blockers, "(the policy)")
 	}
 	return []string{kind, r.Namespace, r.Name, cores(r.MilliCPU), brief(r.Platforms), verdict, strings.Join(blockers, ", ")}
 }

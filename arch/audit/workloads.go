@@ -28,8 +28,9 @@ type Workload struct {
 	Kind, Namespace, Name string
 	// Source is the file and line that it came from.
 	Source string
-	// Spec is its pod's.
-	Spec v1.PodSpec
+	// Labels, Annotations and Spec are its pods'.
+	Labels, Annotations map[string]string
+	Spec                v1.PodSpec
 	// MilliCPU is what all of its replicas request.
 	MilliCPU int64
 	// Inferred marks a custom resource, whose images were found by the shape of its fields.
@@ -115,7 +116,10 @@ func workloadOf(o manifest.Object) (_ *Workload, finished bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
-		w.Spec, finished = built.Template.Spec, built.Finished
+		w.Labels = built.Template.Labels
+		w.Annotations = built.Template.Annotations
+		w.Spec = built.Template.Spec
+		finished = built.Finished
 		if !finished {
 			w.MilliCPU = milliCPU(&w.Spec, built.Replicas)
 		}

@@ -30,7 +30,7 @@ Says whether workloads can run on arm64 and, if not, which images block them.
 Examples:
   helm template ./chart | archcheck --require=linux/arm64 -
   archcheck --image=nginx:1.27 --output=json
-  archcheck --cluster
+  archcheck --cluster --policy=placement.yaml
 
 It exits with 1 if a workload misses --require, and with 2 for unreadable input or,
 with --require, an image that could not be resolved. A registry that is down or
@@ -46,6 +46,7 @@ type options struct {
 	cluster           bool
 	namespace, output string
 	kubeconfig        *string
+	policy            *imageflags.PolicyFlag
 	images            *imageflags.Flags
 }
 
@@ -57,6 +58,7 @@ func setup(flags *pflag.FlagSet) cli.Run {
 	o.kubeconfig = kubeclient.UserFlag(flags)
 	flags.StringSliceVar(&o.require, "require", nil, "fail unless every workload runs on this `PLATFORM`; repeatable")
 	flags.StringVarP(&o.output, "output", "o", "table", "table or json")
+	o.policy = imageflags.AddPolicy(flags)
 	o.images = imageflags.Add(flags)
 	return o.run
 }
@@ -87,6 +89,10 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 		if cluster, _, err = kubeclient.ConnectUser(*o.kubeconfig, env.Log); err != nil {
 			return err
 		}
+	}
+	opts.Policy, err = o.policy.Read(ctx, cluster, env.Log)
+	if err != nil {
+		return err
 	}
 	resolver, err := o.images.Resolver(cluster, nil, nil) // the report has the failures
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubemoor/kubemoor/internal/cmd/imageflags"
 	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
+	"github.com/kubemoor/kubemoor/internal/cmd/serve"
 )
 
 var command = cli.Command{
@@ -40,7 +41,10 @@ type policyFlags struct {
 	seed       uint64
 	kubeconfig *string
 	images     *imageflags.Flags
+	placement  *imageflags.PolicyFlag
 	opts       policy.Options
+	// tasks are what a server must run beside the policy. load sets them.
+	tasks []serve.Task
 }
 
 func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
@@ -48,7 +52,9 @@ func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
 	flags.StringVar(&f.path, "config", "", "the ExpanderPolicy file")
 	flags.Uint64Var(&f.seed, "seed", 0, "make draws repeatable")
 	flags.Var(&f.opts.OnUnknown, "on-unknown", "what an image that cannot be resolved means, where the policy does not say")
-	f.kubeconfig, f.images = kubeclient.Flag(flags), imageflags.Add(flags)
+	f.placement = imageflags.AddPolicy(flags)
+	f.kubeconfig = kubeclient.Flag(flags)
+	f.images = imageflags.Add(flags)
 	return f
 }
 
@@ -64,6 +70,13 @@ func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *scrape.Pa
 	if cluster == nil && registry != nil {
 		env.Log.Info("no cluster: pods' pull secrets are off")
 	}
+	placement, err := f.placement.Follow(cluster, env.Log, registry)
+	if err != nil {
+		return nil, nil, err
+	}
+	f.opts.Placement = placement.Policy
+	f.opts.Namespaces = placement.Namespaces
+	f.tasks = placement.Tasks
 	resolver, err := f.images.Resolver(cluster, env.Log, registry)
 	if err != nil {
 		return nil, nil, err

@@ -56,7 +56,7 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 		return err
 	}
 	defer done()
-	tasks := []serve.Task{policy.Start}
+	tasks := append(o.policy.tasks, policy.Start)
 
 	requests, err := expanderprom.NewRequests(registry, policy)
 	if err != nil {

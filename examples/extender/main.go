@@ -47,6 +47,7 @@ type options struct {
 	patience     time.Duration
 	retryTimeout time.Duration
 	decider      *arch.DeciderOptions
+	policy       *imageflags.PolicyFlag
 	images       *imageflags.Flags
 }
 
@@ -55,6 +56,7 @@ func setup(flags *pflag.FlagSet) cli.Run {
 	o.server.Add(flags, "127.0.0.1:8888")
 	o.kubeconfig = kubeclient.Flag(flags)
 	o.decider = imageflags.AddDecider(flags)
+	o.policy = imageflags.AddPolicy(flags)
 	flags.DurationVar(&o.patience, "patience", archext.DefaultPatience, "how long the scheduler may be kept waiting for a look-up")
 	flags.DurationVar(&o.retryTimeout, "retry-timeout", 0, "how long pods wait for a failing registry before its images count as unknown (default: --registry-timeout)")
 	flags.StringVar(&o.prefetch.SchedulerName, "scheduler-name", "", "resolve images ahead of time only for this scheduler's pods")
@@ -81,6 +83,11 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer resolver.Close()
+	placement, err := o.policy.Follow(cluster, env.Log, registry)
+	if err != nil {
+		return err
+	}
+	o.decider.Policy = placement.Policy
 	o.decider.Patience = o.patience
 	o.decider.RetryFor = cmp.Or(o.retryTimeout, o.images.Timeout())
 	decider, err := imageflags.NewDecider(resolver, *o.decider, env.Log)
@@ -94,6 +101,8 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	}
 	opts := schedext.HandlerOptions{Prefix: "/scheduler", MaxBodyBytes: o.maxBodyBytes, Ignorable: true, Logger: env.Log, OnRequest: requests.OnRequest}
 	tasks, checks := o.follow(cluster, decider, &opts)
+	tasks = append(tasks, placement.Tasks...)
+	checks = append(checks, placement.Checks...)
 	handler, err := schedext.NewHandler(archext.New(decider).Routes(), opts)
 	if err != nil {
 		return err

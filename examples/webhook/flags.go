@@ -17,6 +17,7 @@ import (
 type decisionFlags struct {
 	opts     *arch.DeciderOptions
 	tolerate []string
+	policy   *imageflags.PolicyFlag
 	images   *imageflags.Flags
 	rate     *kubeclient.Rate
 }
@@ -25,6 +26,7 @@ func addDecisionFlags(flags *pflag.FlagSet) *decisionFlags {
 	f := &decisionFlags{opts: imageflags.AddDecider(flags)}
 	flags.StringSliceVar(&f.tolerate, "tolerate", nil, "`ARCH[=TAINT]`: pods whose images all support ARCH tolerate its nodes' taint, "+
 		"by default kubernetes.io/arch=ARCH:NoSchedule; repeatable")
+	f.policy = imageflags.AddPolicy(flags)
 	// Lifting a gate is one request, and a large rollout gates thousands of pods at once.
 	f.rate = kubeclient.RateFlags(flags, 500, 1000)
 	f.images = imageflags.Add(flags)

@@ -33,6 +33,7 @@ then go there, whatever is down.
 
 Examples:
   webhook --listen=:10250 --http-listen=:8080 --tolerate=arm64
+  webhook --tolerate=arm64 --policy=placement.yaml
   webhook --tolerate=arm64=pool=graviton:NoSchedule
   webhook --dry-run --tls-cert-file=tls.crt --tls-private-key-file=tls.key`,
 	Setup:       setup,
@@ -75,6 +76,11 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	registry := scrape.New()
+	placement, err := o.decision.policy.Follow(cluster, env.Log, registry)
+	if err != nil {
+		return err
+	}
+	o.decision.opts.Policy = placement.Policy
 	decider, done, err := o.decision.decider(cluster, env.Log, registry)
 	if err != nil {
 		return err
@@ -96,7 +102,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	}
 	service := serve.Service{
 		Path: "/mutate", Handler: webhook, Metrics: registry, Log: env.Log,
-		Tasks: []serve.Task{webhook.Start}, Checks: []func() error{webhook.Ready},
+		Tasks: append(placement.Tasks, webhook.Start), Checks: append(placement.Checks, webhook.Ready),
 	}
 	if err := o.secure(&service); err != nil {
 		return err

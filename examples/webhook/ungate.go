@@ -40,6 +40,10 @@ func setupUngate(flags *pflag.FlagSet) cli.Run {
 		if err != nil {
 			return err
 		}
+		decision.opts.Policy, err = decision.policy.Read(ctx, cluster, env.Log)
+		if err != nil {
+			return err
+		}
 		decider, done, err := decision.decider(cluster, env.Log, nil)
 		if err != nil {
 			return err

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/placement"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/prices"
 	"github.com/kubemoor/kubemoor/internal/files/reload"
@@ -39,6 +40,10 @@ type Options struct {
 	Resolver arch.RegistryResolver
 	// OnUnknown is for arch steps that do not set onUnknown.
 	OnUnknown arch.UnknownPolicy
+	// Placement is for the arch and prefer steps, unless an arch step names a policy file of its own.
+	Placement arch.Policy
+	// Namespaces is for such a file.
+	Namespaces placement.NamespaceGetter
 	// Steps are your own, by the name that a policy calls them.
 	Steps map[string]StepBuilder
 	// Rand makes draws repeatable.

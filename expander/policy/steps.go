@@ -4,9 +4,9 @@ import (
 	"context"
 	"math/rand/v2"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/expander"
 	"github.com/kubemoor/kubemoor/expander/celrule"
 	"github.com/kubemoor/kubemoor/expander/prices"
@@ -23,8 +23,9 @@ type builder struct {
 	opts     Options
 	dir      string
 	previous *version
-	// hasPreferStep leaves the preference to that step, where an arch step would otherwise have one.
-	hasPreferStep bool
+	// preferStep has the architectures of a prefer step, and is nil if there is none.
+	preferStep []string
+	placement  arch.Policy
 }
 
 // build returns a version even on an error, for the files that it read.
@@ -35,7 +36,9 @@ func (p *Policy) build(ctx context.Context, previous *version) (*version, error)
 		return v, err
 	}
 	b := builder{version: v, opts: p.opts, dir: filepath.Dir(p.path), previous: previous}
-	b.hasPreferStep = slices.ContainsFunc(items, func(item yamlfile.Node) bool { return !item.Get("prefer").Empty() })
+	if err := b.lookAhead(items); err != nil {
+		return v, err
+	}
 	var chain []expander.Expander
 	for i, item := range items {
 		step, err := b.step(ctx, item)

@@ -32,6 +32,7 @@ spec:
             - --http-listen=:8080
             - --prefer=arm64
             - --tolerate=arm64
+            - --policy=/etc/kubemoor/placement.yaml
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -54,6 +55,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: placement, mountPath: /etc/kubemoor, readOnly: true}
+      volumes:
+        - {name: placement, configMap: {name: kubemoor-placement}}
 ---
 apiVersion: v1
 kind: Service

@@ -5,6 +5,10 @@ resources:
   - rbac.yaml
   - deployment.yaml
   - webhook.yaml
+configMapGenerator:
+  - name: kubemoor-placement
+    files: [placement.yaml]
+    options: {disableNameSuffixHash: true} # edits are reloaded, and need no rollout
 images:
   # Where you pushed the webhook.
   - name: kubemoor/webhook

@@ -265,3 +265,20 @@ func (n Node) Decode(into any) error {
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(into)
 }
+
+// Line is where the value starts.
+func (n Node) Line() int { return n.node.Line }
+
+// Absent reports whether the value's key is not in its mapping at all.
+func (n Node) Absent() bool { return n.node.Kind == 0 }
+
+// Field is [Node.Get] for a key of [Node.Fields], which may be written with hyphens or underscores.
+func (n Node) Field(name string) Node {
+	pairs, _ := n.Pairs()
+	for _, pair := range pairs {
+		if _, err := pair.Key.OneOf("field", name); err == nil {
+			return pair.Value
+		}
+	}
+	return n.Get(name)
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -34,7 +35,8 @@ func (p *placement) installWebhook(t testing.TB, flags ...string) webhookInstall
 	w := webhookInstall{placement: p, address: tc.FreeAddress(t)}
 	p.Kubectl(t, "", "patch", "mutatingwebhookconfiguration", "kubemoor", "--type=json",
 		"-p", `[{"op":"replace","path":"/webhooks/0/clientConfig","value":{"url":"https://`+w.address+`/mutate"}}]`)
-	w.args = slices.Concat(p.ShippedArgs(t, webhookNamespace, "kubemoor-webhook", "webhook"), p.registryFlags(), flags,
+	w.args = slices.Concat(p.ShippedArgs(t, webhookNamespace, "kubemoor-webhook", "webhook"), p.registryFlags(),
+		[]string{"--policy=" + filepath.Join(tc.Root(), "examples/webhook/deploy/placement.yaml")}, flags,
 		[]string{"--kubeconfig=" + p.KubeconfigFor(t, webhookNamespace, "kubemoor-webhook")})
 	return w
 }
@@ -57,6 +59,17 @@ func (w webhookInstall) replica(t testing.TB, address string) (*tc.Process, stri
 func (w webhookInstall) start(t testing.TB) (*tc.Process, string) {
 	process, health := w.replica(t, w.address)
 	tc.Eventually(t, func(c *assert.CollectT) { assert.True(c, w.mutates(c, t)) })
+	return process, health
+}
+
+// startFor is start for a policy under which the webhook adds no affinity.
+func (w webhookInstall) startFor(t testing.TB, reviewed func(*v1.Pod) bool) (*tc.Process, string) {
+	process, health := w.replica(t, w.address)
+	tc.Eventually(t, func(c *assert.CollectT) {
+		pod, err := w.Client.CoreV1().Pods("default").Create(t.Context(), w.pod("probe", w.arm), metav1.CreateOptions{DryRun: []string{"All"}})
+		require.NoError(c, err)
+		assert.True(c, reviewed(pod))
+	})
 	return process, health
 }
 

@@ -1,0 +1,108 @@
+package arch
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
+)
+
+// combine turns what is known of a pod's images, and its rule, into a decision.
+func (d *Decider) combine(spec *v1.PodSpec, images []Image, rule Rule) Decision {
+	decision := Decision{Images: images, Rule: rule}
+	decision.intersect()
+	if rule.Mode == ModeProtect {
+		return decision
+	}
+	prefer := d.prefer
+	if rule.Prefer != nil {
+		prefer, _ = preferences(rule.Prefer) // a list that is not valid prefers nothing
+	}
+	if !rule.Share.Chosen() {
+		decision.keepOff(d.favourite(prefer), spec)
+	}
+	for _, want := range prefer {
+		if decision.supports(want.Architecture) {
+			decision.Preferred = append(decision.Preferred, want)
+		}
+	}
+	for _, t := range d.tolerate {
+		if decision.supports(t.Architecture) && !slices.Contains(decision.Tolerated, t.Taint) {
+			decision.Tolerated = append(decision.Tolerated, t.Taint)
+		}
+	}
+	return decision
+}
+
+// favourite is the architecture that a rollout moves pods to, or "".
+func (d *Decider) favourite(prefer []Preference) string {
+	switch {
+	case len(prefer) > 0:
+		return prefer[0].Architecture
+	case len(d.tolerate) > 0:
+		return d.tolerate[0].Architecture
+	}
+	return ""
+}
+
+// intersect sets Restricted and Platforms from the images and the rule.
+func (d *Decision) intersect() {
+	for _, image := range d.Images {
+		switch {
+		case !image.Restricts:
+		case !d.Restricted:
+			d.Restricted = true
+			d.Platforms = hosts(image.Platforms)
+		default:
+			d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return !image.Allows(p) })
+		}
+	}
+	for _, only := range d.Rule.Only {
+		d.restrict(only.Architectures)
+		d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return !only.allows(p) })
+	}
+}
+
+// restrict gives a pod that could run anywhere a list of platforms, which can then be narrowed.
+func (d *Decision) restrict(architectures []string) {
+	if d.Restricted {
+		return
+	}
+	d.Restricted = true
+	for _, architecture := range architectures {
+		d.Platforms = append(d.Platforms, Platform{"linux", architecture}, Platform{"windows", architecture})
+	}
+	d.Platforms = SortPlatforms(d.Platforms)
+}
+
+// keepOff takes an architecture away from a pod that is known to run elsewhere.
+func (d *Decision) keepOff(architecture string, spec *v1.PodSpec) {
+	// That an image has s390x or Windows too does not mean that the cluster has.
+	isElsewhere := func(other string) bool {
+		p := Platform{"linux", other}
+		return other != architecture && d.supports(other) && d.Allows(p) && affinity.Admits(spec, p)
+	}
+	if !d.supports(architecture) || !slices.ContainsFunc([]string{"amd64", "arm64"}, isElsewhere) {
+		return
+	}
+	d.restrict(nodeArchitectures)
+	d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return p.Architecture == architecture })
+	d.KeptOff = architecture
+}
+
+// supports reports whether every image is known to run on the architecture. A pod whose
+// images all suit every node gives no such evidence, unless the policy says that they do.
+func (d Decision) supports(architecture string) bool {
+	if slices.ContainsFunc(d.Images, func(i Image) bool { return i.Err != nil }) {
+		return false
+	}
+	if !slices.ContainsFunc(d.Images, func(i Image) bool { return i.Restricts || i.Declared }) {
+		return false
+	}
+	return !d.Restricted || slices.ContainsFunc(d.Platforms, func(p Platform) bool { return p.Architecture == architecture })
+}
+
+// ruleName is for messages.
+func (d Decision) ruleName() string { return cmp.Or(d.Rule.Name, "the policy") }
