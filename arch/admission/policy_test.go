@@ -21,7 +21,7 @@ func underPolicy(t testing.TB, text string) arch.DeciderOptions {
 
 func replica(images ...string) *v1.Pod {
 	pod := archtest.Pod("", images...)
-	pod.GenerateName = "web-5d9f-"
+	pod.Namespace, pod.GenerateName = "shop", "web-5d9f-"
 	return pod
 }
 
@@ -38,7 +38,7 @@ func TestTheDrawIsForEachPodAndOutlivesAReinvocation(t *testing.T) {
 		require.Equal(t, first.Spec.Tolerations, second.Spec.Tolerations)
 
 		// The extender and the expander see the pod once it is stored.
-		second.Namespace, second.Name, second.UID = "shop", "web-5d9f-x", "uid"
+		second.Name, second.UID = "web-5d9f-x", "uid"
 		tolerates := len(second.Spec.Tolerations) > 0
 		require.Equal(t, tolerates, deciding.Policy.RuleFor(t.Context(), second).Share.Chosen())
 		if tolerates {

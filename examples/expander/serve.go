@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -56,7 +57,7 @@ func (o *serveOptions) run(ctx context.Context, env cli.Env) (err error) {
 		return err
 	}
 	defer done()
-	tasks := append(o.policy.tasks, policy.Start)
+	tasks := append(slices.Clone(o.policy.tasks), policy.Start)
 
 	requests, err := expanderprom.NewRequests(registry, policy)
 	if err != nil {

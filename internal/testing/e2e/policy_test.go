@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/admission"
@@ -43,12 +45,20 @@ func onArm64(byPod map[string]string) (names []string) {
 	return names
 }
 
+// withoutDefaultSpreading leaves the preference as the only strong score. By default the
+// scheduler also spreads a workload over all nodes, and that outweighs it for some replicas.
+func withoutDefaultSpreading() *schedulerv1.KubeSchedulerConfiguration {
+	args := runtime.RawExtension{Raw: []byte(`{"defaultingType":"List"}`)}
+	profile := schedulerv1.KubeSchedulerProfile{PluginConfig: []schedulerv1.PluginConfig{{Name: "PodTopologySpread", Args: args}}}
+	return &schedulerv1.KubeSchedulerConfiguration{Profiles: []schedulerv1.KubeSchedulerProfile{profile}}
+}
+
 func TestARolloutByEditingOnlyThePolicy(t *testing.T) {
 	p := newPlacement(t)
 	p.twoPools(t, true)
 	path := tc.WriteFile(t, "placement.yaml", placementHead+"- {mode: report}\n")
 	_, health := p.installWebhook(t, "--policy="+path, "--cache-ttl=5m").startFor(t, func(pod *v1.Pod) bool { return pod.Annotations != nil })
-	p.StartScheduler(t, p.Kubeconfig, nil)
+	p.StartScheduler(t, p.Kubeconfig, withoutDefaultSpreading())
 	p.StartControllers(t, []string{"deployment", "replicaset", "statefulset"}, "--kube-api-qps=500", "--kube-api-burst=500")
 
 	const web, db = 100, 30
