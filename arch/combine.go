@@ -23,13 +23,17 @@ func (d *Decider) combine(spec *v1.PodSpec, images []Image, rule Rule) Decision 
 	if !rule.Share.Chosen() {
 		decision.keepOff(d.favourite(prefer), spec)
 	}
+	earned := func(architecture string) bool {
+		heldBack := decision.Verifying() && decision.runsBeside(architecture, spec)
+		return decision.supports(architecture) && !heldBack
+	}
 	for _, want := range prefer {
-		if decision.supports(want.Architecture) {
+		if earned(want.Architecture) {
 			decision.Preferred = append(decision.Preferred, want)
 		}
 	}
 	for _, t := range d.tolerate {
-		if decision.supports(t.Architecture) && !slices.Contains(decision.Tolerated, t.Taint) {
+		if earned(t.Architecture) && !slices.Contains(decision.Tolerated, t.Taint) {
 			decision.Tolerated = append(decision.Tolerated, t.Taint)
 		}
 	}
@@ -79,17 +83,21 @@ func (d *Decision) restrict(architectures []string) {
 
 // keepOff takes an architecture away from a pod that is known to run elsewhere.
 func (d *Decision) keepOff(architecture string, spec *v1.PodSpec) {
-	// That an image has s390x or Windows too does not mean that the cluster has.
-	isElsewhere := func(other string) bool {
-		p := Platform{"linux", other}
-		return other != architecture && d.supports(other) && d.Allows(p) && affinity.Admits(spec, p)
-	}
-	if !d.supports(architecture) || !slices.ContainsFunc([]string{"amd64", "arm64"}, isElsewhere) {
+	if !d.supports(architecture) || !d.runsBeside(architecture, spec) {
 		return
 	}
 	d.restrict(nodeArchitectures)
 	d.Platforms = slices.DeleteFunc(d.Platforms, func(p Platform) bool { return p.Architecture == architecture })
 	d.KeptOff = architecture
+}
+
+// runsBeside reports whether the pod is known to run on amd64 or arm64, other than the architecture.
+// That an image has s390x or Windows too does not mean that the cluster has.
+func (d Decision) runsBeside(architecture string, spec *v1.PodSpec) bool {
+	return slices.ContainsFunc([]string{"amd64", "arm64"}, func(other string) bool {
+		p := Platform{"linux", other}
+		return other != architecture && d.supports(other) && d.Allows(p) && affinity.Admits(spec, p)
+	})
 }
 
 // supports reports whether every image is known to run on the architecture. A pod whose

@@ -27,6 +27,8 @@ type DeciderOptions struct {
 	Tolerate []NodeTaint
 	// Policy, if set, changes these two for some pods, and knows some images without a look-up.
 	Policy Policy
+	// Verifier, if set, takes away the platforms for which an image holds the wrong program.
+	Verifier Verifier
 	// OnUnknown applies to images that cannot be resolved.
 	OnUnknown UnknownPolicy
 	// Patience is how long Decide waits for look-ups before it returns
@@ -63,6 +65,7 @@ func (o DeciderOptions) Warnings() []error {
 type Decider struct {
 	resolver  RegistryResolver
 	policy    Policy
+	verifier  Verifier
 	prefer    []Preference
 	tolerate  []NodeTaint
 	onUnknown UnknownPolicy
@@ -89,6 +92,7 @@ func NewDecider(resolver RegistryResolver, opts DeciderOptions) (*Decider, error
 		return nil, err
 	}
 	d := &Decider{resolver: resolver, policy: opts.Policy, prefer: prefer, onUnknown: opts.OnUnknown, patience: opts.Patience, retryFor: opts.RetryFor}
+	d.verifier = opts.Verifier
 	d.prefetching = make(chan struct{}, maxPrefetching)
 	for _, t := range opts.Tolerate {
 		t, err := t.complete()
@@ -239,7 +243,9 @@ func (d *Decider) lookUp(ctx context.Context, use imageUse) Image {
 	res, err := resolve(ctx, d.resolver, use.Request)
 	switch {
 	case err == nil:
-		return Image{Name: use.Image, Digest: res.Digest, Platforms: slices.Clone(res.Platforms), Restricts: use.restrictedBy(res)}
+		image := Image{Name: use.Image, Digest: res.Digest, Platforms: slices.Clone(res.Platforms), Restricts: use.restrictedBy(res)}
+		d.verify(ctx, &image, use, res)
+		return image
 	case use.mountsArtefact(err):
 		return Image{Name: use.Image}
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):

@@ -1,6 +1,7 @@
 package arch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,6 +55,8 @@ type Image struct {
 	Restricts bool
 	// Declared says that the [Policy] gave its platforms, and not its registry.
 	Declared bool
+	// Findings are the [Verifier]'s. A platform that was found wrong is not among Platforms.
+	Findings []Finding
 }
 
 // Allows reports whether the image lets its pod onto a node of the platform.
@@ -69,6 +72,8 @@ func (i Image) String() string {
 		return fmt.Sprintf("image %.300q suits every platform", i.Name)
 	case i.Declared:
 		return fmt.Sprintf("image %.300q supports %s, by the policy", i.Name, joinPlatforms(i.Platforms))
+	case len(i.Lies()) > 0:
+		return fmt.Sprintf("image %.300q supports %s (%s)", i.Name, cmp.Or(joinPlatforms(i.Platforms), "nothing"), strings.Join(i.Lies(), "; "))
 	case i.Err == nil:
 		return fmt.Sprintf("image %.300q supports %s", i.Name, joinPlatforms(i.Platforms))
 	case len(i.Platforms) > 0:

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/arch/internal/start"
 )
 
 // Fingerprint is equal for pods that get the same platforms, preferences and tolerations, such
@@ -18,6 +20,9 @@ func (d *Decider) Fingerprint(ctx context.Context, pod *v1.Pod) string {
 	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			parts = append(parts, "\x01", containers[i].Image, string(containers[i].ImagePullPolicy))
+			if d.verifier != nil {
+				parts = append(parts, start.Of(&containers[i]).Key())
+			}
 		}
 	}
 	for i := range pod.Spec.Volumes {
@@ -31,7 +36,7 @@ func (d *Decider) Fingerprint(ctx context.Context, pod *v1.Pod) string {
 	if rule.Prefer != nil || rule.Only != nil {
 		parts = append(parts, fmt.Sprint(rule.Prefer == nil, rule.Prefer, rule.Only))
 	}
-	if !rule.Share.Chosen() { // then it matters where else the pod may run
+	if !rule.Share.Chosen() || d.verifier != nil { // then it matters where else the pod may run
 		parts = append(parts, fmt.Sprint(pod.Spec.NodeSelector), pod.Spec.Affinity.String())
 	}
 	return strings.Join(parts, "\x00")

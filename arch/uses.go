@@ -21,8 +21,8 @@ type imageUse struct {
 	Request
 	// pulled is false if every use has imagePullPolicy: Never.
 	pulled bool
-	// run is false if it is only mounted as a volume.
-	run bool
+	// containers run it. There are none if it is only mounted as a volume.
+	containers []*v1.Container
 }
 
 func imageUses(pod *v1.Pod) []imageUse {
@@ -34,7 +34,7 @@ func imageUses(pod *v1.Pod) []imageUse {
 	}
 	var uses []imageUse
 	index := map[string]int{}
-	add := func(image string, policy v1.PullPolicy, run bool) {
+	add := func(image string, policy v1.PullPolicy, container *v1.Container) {
 		at, seen := index[image]
 		if !seen {
 			at = len(uses)
@@ -44,17 +44,19 @@ func imageUses(pod *v1.Pod) []imageUse {
 		use := &uses[at]
 		use.pulled = use.pulled || policy != v1.PullNever
 		use.AlwaysPull = use.AlwaysPull || policy == v1.PullAlways
-		use.run = use.run || run
+		if container != nil && len(use.containers) < maxImages {
+			use.containers = append(use.containers, container)
+		}
 	}
 	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			add(containers[i].Image, containers[i].ImagePullPolicy, true)
+			add(containers[i].Image, containers[i].ImagePullPolicy, &containers[i])
 		}
 	}
 	for i := range pod.Spec.Volumes {
 		source := pod.Spec.Volumes[i].Image
 		if source != nil && source.Reference != "" {
-			add(source.Reference, source.PullPolicy, false)
+			add(source.Reference, source.PullPolicy, nil)
 		}
 	}
 	return uses
@@ -67,12 +69,12 @@ func (u imageUse) restrictedBy(res Resolution) bool {
 	}
 	// From an index the runtime picks by the node's platform, and fails if nothing
 	// matches. It pulls a single manifest anywhere, so then only a program matters.
-	hasProgram := u.run && !res.DataOnly
+	hasProgram := len(u.containers) > 0 && !res.DataOnly
 	return hasProgram || !res.SingleManifest
 }
 
 // mountsArtefact reports whether err only says that a volume is no image, but files
 // in some other format, which is what volumes are for.
 func (u imageUse) mountsArtefact(err error) bool {
-	return !u.run && errors.Is(err, ErrNoPlatform)
+	return len(u.containers) == 0 && errors.Is(err, ErrNoPlatform)
 }

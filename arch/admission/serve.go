@@ -59,6 +59,9 @@ func (w *Webhook) accept(ctx context.Context, body []byte) (answer func() *admis
 	if err != nil {
 		return nil, err
 	}
+	if q.pod != nil && w.decider.VerifiesBinaries() {
+		_ = addCommands(body, q.pod) // without them, each image is judged by its own entrypoint
+	}
 	cost := waitingCost(len(body), q)
 	if !w.waiting.TryAcquire(cost) {
 		response := w.respond(ctx, w.decider.WithPatience(briefPatience), q)

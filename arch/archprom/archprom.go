@@ -7,6 +7,7 @@ package archprom
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,6 +48,21 @@ func result(l arch.Lookup) string {
 		return "no_platform"
 	}
 	return "unavailable"
+}
+
+// Findings is kubemoor_image_verifications_total.
+type Findings struct{ count func(...string) }
+
+// NewFindings registers the metric.
+func NewFindings(registry prometheus.Registerer) (*Findings, error) {
+	set := metrics.In(registry)
+	f := &Findings{set.Counter("image_verifications_total", "Platforms of images whose binaries were read.", "result")}
+	return f, set.Err()
+}
+
+// OnFinding is for the options of package verify.
+func (f *Findings) OnFinding(_ string, finding arch.Finding) {
+	f.count(strings.ReplaceAll(string(finding.Verdict), " ", "_"))
 }
 
 // RegisterCacheSize registers kubemoor_image_cache_entries. Pass the Len method of a cache or a resolver.

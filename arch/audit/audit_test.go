@@ -22,23 +22,30 @@ import (
 	"github.com/kubemoor/kubemoor/internal/testing/samples"
 )
 
-const shopTable = `KIND                 NAMESPACE  NAME          CPU  PLATFORMS                LINUX/ARM64  BLOCKED BY
-Deployment           shop       api           2    linux/amd64              no           shop/sidecar
-CronJob              shop       billing       6    linux/amd64              no           shop/sidecar, shop/legacy
-DaemonSet            shop       agent\x1b[2J  0    linux/amd64,linux/arm64  yes          (its own node selector)
-Database (inferred)  shop       orders        0.5  linux/amd64              no           shop/legacy
-StatefulSet          -          typo          0    -                        unknown      -
+const shopTable = `DaemonSet shop/agent\x1b[2J cannot run on linux/arm64, and so blocks the nodes themselves.
+
+KIND                 NAMESPACE  NAME          CPU  MEMORY  PLATFORMS                LINUX/ARM64  BLOCKED BY
+DaemonSet            shop       agent\x1b[2J  0    0       linux/amd64,linux/arm64  no           (its own node selector)
+Deployment           shop       api           2    0       linux/amd64              no           shop/sidecar
+CronJob              shop       billing       6    0       linux/amd64              no           shop/sidecar, shop/legacy
+Database (inferred)  shop       orders        0.5  0       linux/amd64              no           shop/legacy
+StatefulSet          -          typo          0    0       -                        unknown      -
 
 Blocking images, by the requested CPU that each alone would free to move:
-IMAGE         FREES CPU  BLOCKS CPU  WORKLOADS  PLATFORMS
-shop/sidecar  2          8           2          linux/amd64
-shop/legacy   0.5        6.5         2          linux/amd64
+IMAGE         FREES CPU  FREES MEMORY  BLOCKS CPU  JOBS' CPU  WORKLOADS  PLATFORMS
+shop/sidecar  2          0             2           6          2          linux/amd64
+shop/legacy   0.5        0             0.5         6          2          linux/amd64
 
 Images that could not be resolved:
 IMAGE         ERROR
 shop/missing  not found
 
-1 of 5 workloads can run on linux/arm64; 3 blocked, 1 unknown.
+TOTAL    WORKLOADS  CPU  MEMORY  JOBS' CPU  JOBS' MEMORY
+ready    0          0    0       0          0
+blocked  4          2.5  0       6          0
+unknown  1          0    0       0          0
+
+0 of 5 workloads can run on linux/arm64; 4 blocked, 1 unknown.
 `
 
 func TestReport(t *testing.T) {

@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,76 +21,153 @@ const maxInferDepth = 64
 // fields is a mapping of a custom resource, whose schema is not known.
 type fields = map[string]any
 
+// place is where a value stands in a custom resource.
+type place struct {
+	key   string
+	depth int
+	// replicas and parameters come from the nearest mappings above that state them.
+	replicas   float64
+	parameters parameters
+}
+
 // infer gathers every pod template and image field of a custom resource into w.
 func infer(o manifest.Object, w *Workload) error {
 	var object fields
 	if err := manifest.Decode(o, &object); err != nil {
 		return err
 	}
-	delete(object, "metadata")
 	delete(object, "status")
 	w.Inferred = true
-	if !search(object, 1, 0, w) {
-		return o.Errorf("%s %q is nested more than %d deep", o.Kind, o.Name(), maxInferDepth)
+	if err := w.search(object, place{replicas: 1}); err != nil {
+		return o.Errorf("%s %q: %w", o.Kind, o.Name(), err)
 	}
 	return nil
 }
 
-// search takes replicas from the nearest mapping above that states them.
-func search(value any, replicas int64, depth int, w *Workload) (ok bool) {
-	var children []any
+func (w *Workload) search(value any, at place) error {
+	at.depth++
+	if at.depth > maxInferDepth {
+		return fmt.Errorf("it is nested more than %d deep", maxInferDepth)
+	}
 	switch v := value.(type) {
-	case []any:
-		children = v
+	case string:
+		w.mention(at.key, at.key, at.parameters.fill(v))
 	case fields:
-		if n, ok := v["replicas"].(float64); ok && n >= 0 {
-			replicas = int64(min(n, 1<<30))
+		return w.searchMapping(v, at)
+	case []any:
+		var arguments []string
+		if (at.key == "args" || at.key == "command") && reshape(v, &arguments) {
+			w.mentionArguments(at.key, arguments)
+			return nil
 		}
-		take(v, replicas, w)
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			children = append(children, v[key])
+		for _, item := range v {
+			if err := w.search(item, at); err != nil {
+				return err
+			}
 		}
 	}
-	for _, child := range children {
-		if depth == maxInferDepth || !search(child, replicas, depth+1, w) {
-			return false
-		}
+	return nil
+}
+
+func (w *Workload) searchMapping(m fields, at place) error {
+	if n, ok := m["replicas"].(float64); ok && n >= 0 {
+		at.replicas = n
 	}
-	return true
+	at.parameters = at.parameters.with(m)
+	if at.depth == 1 {
+		delete(m, "metadata")
+	}
+	delete(m, "description")
+	failure := w.take(m, at)
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		child := at
+		child.key = key
+		if name := scalar(m["name"]); name != "" && (key == "value" || key == "default") {
+			child.key = name // a variable or a parameter
+		}
+		failure = cmp.Or(failure, w.search(m[key], child))
+	}
+	return failure
 }
 
 // take adds the mapping's own images, and removes the fields that need no further search.
-func take(m fields, replicas int64, w *Workload) {
-	var spec v1.PodSpec
-	whole := false
-	if image := imageOf(m["image"]); image != "" {
-		c := v1.Container{Image: image}
-		reshape(m["resources"], &c.Resources)
-		reshape(m["imagePullPolicy"], &c.ImagePullPolicy)
-		spec.Containers = []v1.Container{c}
-	} else if _, isList := m["containers"].([]any); isList {
-		// A template often leaves images to the operator's defaults.
-		noImage := func(c v1.Container) bool { return imageOf(c.Image) == "" }
-		whole = reshape(m, &spec)
-		if !whole {
-			spec = v1.PodSpec{}
-		}
-		spec.Containers, spec.InitContainers = slices.DeleteFunc(spec.Containers, noImage), slices.DeleteFunc(spec.InitContainers, noImage)
+func (w *Workload) take(m fields, at place) error {
+	spec := w.takeTemplate(m, at.parameters)
+	w.takeRepository(m, at, &spec)
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		w.takeField(m, key, at.parameters, &spec)
 	}
+
 	var secrets []v1.LocalObjectReference
 	reshape(m["imagePullSecrets"], &secrets)
 	w.Spec.ImagePullSecrets = append(w.Spec.ImagePullSecrets, secrets...)
-	if len(spec.Containers)+len(spec.InitContainers) > 0 {
-		w.MilliCPU += milliCPU(&spec, replicas)
-		w.Spec.Containers = append(append(w.Spec.Containers, spec.InitContainers...), spec.Containers...)
-		w.Spec.Volumes = append(w.Spec.Volumes, spec.Volumes...)
+	reshape(m["nodeSelector"], &w.Spec.NodeSelector) // which adds to the map
+	if w.Spec.Affinity == nil {
+		reshape(m["affinity"], &w.Spec.Affinity)
+	}
+	w.Spec.Containers = append(append(w.Spec.Containers, spec.InitContainers...), spec.Containers...)
+	w.Spec.Volumes = append(w.Spec.Volumes, spec.Volumes...)
+	return w.addRequests(&spec, at.replicas)
+}
+
+// takeTemplate reads a mapping that has the fields of a pod.
+func (w *Workload) takeTemplate(m fields, p parameters) v1.PodSpec {
+	var spec v1.PodSpec
+	if _, isList := m["containers"].([]any); !isList || !reshape(m, &spec) {
+		return v1.PodSpec{}
+	}
+	for _, containers := range []*[]v1.Container{&spec.InitContainers, &spec.Containers} {
+		w.mentionContainers(*containers)
+		for i := range *containers {
+			(*containers)[i].Image = imageOf((*containers)[i].Image, p)
+		}
+		// A template often leaves images to the operator's defaults.
+		*containers = slices.DeleteFunc(*containers, func(c v1.Container) bool { return c.Image == "" })
 	}
 	// Beside its pod fields, such a mapping may have an operator's own, with more images.
-	if whole {
-		delete(m, "containers")
-		delete(m, "initContainers")
-		delete(m, "volumes") // an image volume is not a container
+	delete(m, "containers")
+	delete(m, "initContainers")
+	delete(m, "volumes") // an image volume is not a container
+	return spec
+}
+
+// takeRepository reads a repository and a tag that stand under a key of any name. They may be those of Git.
+func (w *Workload) takeRepository(m fields, at place, spec *v1.PodSpec) {
+	image := imageOf(m, at.parameters)
+	switch {
+	case image == "":
+		return
+	case speaksOfImage(at.key):
+		spec.Containers = append(spec.Containers, v1.Container{Image: image})
+	case !placeholder.MatchString(image):
+		w.Mentions = append(w.Mentions, Mention{Image: image, Where: at.key + ".repository", keyed: true, field: true})
 	}
+	delete(m, "repository")
+	delete(m, "registry")
+}
+
+// takeField reads keys such as image, imageName and sidecarImage.
+func (w *Workload) takeField(m fields, key string, p parameters, spec *v1.PodSpec) {
+	isOwn := key == "image" || key == "imageName"
+	if !isOwn && !strings.HasSuffix(key, "Image") {
+		return
+	}
+	image := imageOf(m[key], p)
+	if image == "" {
+		return
+	}
+	delete(m, key)
+	c := v1.Container{Image: image}
+	if isOwn {
+		reshape(m["resources"], &c.Resources)
+		reshape(m["imagePullPolicy"], &c.ImagePullPolicy)
+	}
+	// Without a tag, such a key may as well name a machine's disk or a picture.
+	if key != "image" && !strings.Contains(image, ":") && !placeholder.MatchString(image) {
+		w.Mentions = append(w.Mentions, Mention{Image: image, Where: key, keyed: true, field: true})
+		return
+	}
+	spec.Containers = append(spec.Containers, c)
 }
 
 // reshape decodes a value into a type, and reports whether it fits.
@@ -100,25 +179,29 @@ func reshape[T any](value any, into *T) bool {
 	return err == nil && jsonscan.Decode(data, len(data), into) == nil
 }
 
-// imageOf reads a reference, or the {registry, repository, tag} of a chart's values.
-// Without a tag that stands for a version which only the chart knows.
-func imageOf(value any) string {
+// scalar gives a string or a number as text, and "" for anything else.
+func scalar(value any) string {
+	if number, ok := value.(float64); ok {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	text, _ := value.(string)
+	return text
+}
+
+// imageOf reads a reference, which may still be a variable, or the {registry, repository, tag}
+// of a chart's values. Without a tag that stands for a version which only the chart knows.
+func imageOf(value any, p parameters) string {
 	image, _ := value.(string)
-	if m, ok := value.(fields); ok {
-		text := func(key string) string {
-			if m[key] == nil {
-				return ""
-			}
-			return fmt.Sprint(m[key])
-		}
-		name := strings.TrimPrefix(text("registry")+"/"+text("repository"), "/")
-		if text("digest") != "" {
-			image = name + "@" + text("digest")
-		} else if text("tag") != "" {
-			image = name + ":" + text("tag")
+	if m, ok := value.(fields); ok && scalar(m["repository"]) != "" {
+		name := strings.TrimPrefix(scalar(m["registry"])+"/"+scalar(m["repository"]), "/")
+		if digest := scalar(m["digest"]); digest != "" {
+			image = name + "@" + digest
+		} else if tag := scalar(m["tag"]); tag != "" {
+			image = name + ":" + tag
 		}
 	}
-	if _, err := imageref.Parse(image); err != nil {
+	image = p.fill(image)
+	if _, err := imageref.Parse(image); err != nil && !placeholder.MatchString(image) {
 		return ""
 	}
 	return image

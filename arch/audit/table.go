@@ -12,13 +12,9 @@ import (
 	"github.com/kubemoor/kubemoor/internal/cmd/table"
 )
 
-// WriteTable prints the workloads, then the blocking images by the CPU that each
-// would free, then the images that could not be resolved.
+// WriteTable prints what blocks the nodes themselves, the workloads, the blocking images by
+// the CPU that each would free, what could not be checked, and the totals.
 func (r Report) WriteTable(w io.Writer) error {
-	if len(r.Workloads) == 0 {
-		_, err := io.WriteString(w, "The input has no workloads.\n")
-		return err
-	}
 	var out bytes.Buffer
 	section := func(title string, rows [][]string) {
 		if len(rows) > 1 {
@@ -26,7 +22,59 @@ func (r Report) WriteTable(w io.Writer) error {
 			_ = table.Write(&out, rows) // a buffer takes everything
 		}
 	}
-	rows := [][]string{{"KIND", "NAMESPACE", "NAME", "CPU", "PLATFORMS", strings.ToUpper(list(r.Targets)), "BLOCKED BY"}}
+	r.writeDaemonSets(&out)
+	if len(r.Workloads) == 0 {
+		out.WriteString("The input has no workloads.\n")
+	}
+	section("", r.workloadRows())
+	section("\nBlocking images, by the requested CPU that each alone would free to move:\n", r.blockerRows())
+	section("\nImages that workloads may start:\n", r.mentionRows())
+	section("\nWhat the images' binaries show:\n", r.findingRows())
+
+	rows := [][]string{{"IMAGE", "ERROR"}}
+	for _, image := range r.Unresolved() {
+		rows = append(rows, []string{image.Image, image.Error})
+	}
+	section("\nImages that could not be resolved:\n", rows)
+
+	rows = [][]string{{"TEXT", "FOUND IN", "ERROR"}}
+	for _, image := range r.Unconfirmed {
+		rows = append(rows, []string{image.Image, image.FoundIn, image.Error})
+	}
+	section("\nText that looks like an image but did not resolve, and is not counted:\n", rows)
+
+	rows = [][]string{{"KIND", "NAMESPACE", "NAME", "WHY"}}
+	for _, u := range r.NotExamined {
+		rows = append(rows, []string{u.Kind, u.Namespace, u.Name, u.Reason})
+	}
+	section("\nResources that were not examined:\n", rows)
+
+	if len(r.Workloads) > 0 {
+		section("\n", r.totalRows())
+		fmt.Fprintf(&out, "\n%d of %d workloads can run on %s; %d blocked, %d unknown.\n",
+			r.Count(Ready), len(r.Workloads), list(r.Targets), r.Count(Blocked), r.Count(Unknown))
+	}
+	_, err := out.WriteTo(w)
+	return err
+}
+
+func (r Report) writeDaemonSets(out *bytes.Buffer) {
+	for _, w := range r.Workloads {
+		name := table.Clean(strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"))
+		if w.BlocksNodes {
+			fmt.Fprintf(out, "DaemonSet %s cannot run on %s, and so blocks the nodes themselves.\n", name, list(r.Targets))
+		}
+		if len(w.Untolerated) > 0 {
+			fmt.Fprintf(out, "DaemonSet %s does not tolerate the taint %s, so tainted nodes would lack it.\n", name, strings.Join(w.Untolerated, ", "))
+		}
+	}
+	if out.Len() > 0 {
+		out.WriteString("\n")
+	}
+}
+
+func (r Report) workloadRows() [][]string {
+	rows := [][]string{{"KIND", "NAMESPACE", "NAME", "CPU", "MEMORY", "PLATFORMS", strings.ToUpper(list(r.Targets)), "BLOCKED BY"}}
 	for _, result := range r.Workloads {
 		rows = append(rows, result.row())
 	}
@@ -36,31 +84,19 @@ func (r Report) WriteTable(w io.Writer) error {
 			rows[i+1] = append(rows[i+1], result.Placement.String())
 		}
 	}
-	section("", rows)
-
-	rows = [][]string{{"IMAGE", "FREES CPU", "BLOCKS CPU", "WORKLOADS", "PLATFORMS"}}
-	for _, b := range r.Blockers {
-		rows = append(rows, []string{b.Image, cores(b.FreesMilliCPU), cores(b.BlocksMilliCPU), strconv.Itoa(b.Workloads), list(b.Platforms)})
-	}
-	section("\nBlocking images, by the requested CPU that each alone would free to move:\n", rows)
-
-	rows = [][]string{{"IMAGE", "ERROR"}}
-	for _, image := range r.Unresolved() {
-		rows = append(rows, []string{image.Image, image.Error})
-	}
-	section("\nImages that could not be resolved:\n", rows)
-
-	fmt.Fprintf(&out, "\n%d of %d workloads can run on %s; %d blocked, %d unknown.\n",
-		r.Count(Ready), len(r.Workloads), list(r.Targets), r.Count(Blocked), r.Count(Unknown))
-	_, err := out.WriteTo(w)
-	return err
+	return rows
 }
 
 func (r Result) row() []string {
-	kind, verdict := r.Kind, map[Status]string{Ready: "yes", Blocked: "no", Unknown: "unknown"}[r.Status]
+	kind := r.Kind
 	if r.Inferred {
 		kind += " (inferred)"
 	}
+	verdict := map[Status]string{Ready: "yes", Blocked: "no", Unknown: "unknown"}[r.Status]
+	return []string{kind, r.Namespace, r.Name, cores(r.MilliCPU), memory(r.MemoryBytes), brief(r.Platforms), verdict, r.blockedBy()}
+}
+
+func (r Result) blockedBy() string {
 	var blockers []string
 	for _, image := range r.blocking() {
 		blockers = append(blockers, image.Image)
@@ -71,7 +107,71 @@ func (r Result) row() []string {
 	if len(r.Placement.Forbids) > 0 {
 		blockers = append(blockers, "(the policy)")
 	}
-	return []string{kind, r.Namespace, r.Name, cores(r.MilliCPU), brief(r.Platforms), verdict, strings.Join(blockers, ", ")}
+	return strings.Join(blockers, ", ")
+}
+
+func (r Report) blockerRows() [][]string {
+	rows := [][]string{{"IMAGE", "FREES CPU", "FREES MEMORY", "BLOCKS CPU", "JOBS' CPU", "WORKLOADS", "PLATFORMS"}}
+	for _, b := range r.Blockers {
+		rows = append(rows, []string{
+			b.Image, cores(b.FreesMilliCPU), memory(b.FreesMemoryBytes), cores(b.BlocksMilliCPU), cores(b.BatchMilliCPU),
+			strconv.Itoa(b.Workloads), list(b.Platforms),
+		})
+	}
+	return rows
+}
+
+func (r Report) mentionRows() [][]string {
+	rows := [][]string{{"IMAGE", "FOUND IN", "PLATFORMS"}}
+	for _, w := range r.Workloads {
+		for _, image := range w.Images {
+			if image.FoundIn != "" {
+				rows = append(rows, []string{image.Image, w.Kind + " " + w.Name + ", " + image.FoundIn, brief(image.Platforms)})
+			}
+		}
+	}
+	return rows
+}
+
+func (r Report) findingRows() [][]string {
+	rows := [][]string{{"IMAGE", "PLATFORM", "RESULT", "REASON"}}
+	for _, image := range r.distinctImages(func(i ImageResult) string { return fmt.Sprint(i.Findings) }) {
+		for _, finding := range image.Findings {
+			reason := finding.Reason
+			if len(finding.Suspects) > 0 {
+				reason += "; suspects: " + strings.Join(finding.Suspects, ", ")
+			}
+			rows = append(rows, []string{image.Image, finding.Platform.String(), string(finding.Verdict), reason})
+		}
+	}
+	return rows
+}
+
+func (r Report) totalRows() [][]string {
+	rows := [][]string{{"TOTAL", "WORKLOADS", "CPU", "MEMORY", "JOBS' CPU", "JOBS' MEMORY"}}
+	all := totals(r.Workloads)
+	for _, status := range []Status{Ready, Blocked, Unknown} {
+		t := all[status]
+		rows = append(rows, []string{
+			string(status), strconv.Itoa(t.Workloads), cores(t.MilliCPU), memory(t.MemoryBytes), cores(t.BatchMilliCPU), memory(t.BatchMemoryBytes),
+		})
+	}
+	return rows
+}
+
+// WriteCSV prints a row for each workload, and for each resource that was not examined.
+func (r Report) WriteCSV(w io.Writer) error {
+	rows := [][]string{{"kind", "namespace", "name", "status", "cores", "memory_bytes", "platforms", "blocked_by", "policy", "source"}}
+	for _, result := range r.Workloads {
+		rows = append(rows, []string{
+			result.Kind, result.Namespace, result.Name, string(result.Status), cores(result.MilliCPU), strconv.FormatInt(result.MemoryBytes, 10),
+			list(result.Platforms), result.blockedBy(), result.Placement.String(), result.Source,
+		})
+	}
+	for _, u := range r.NotExamined {
+		rows = append(rows, []string{u.Kind, u.Namespace, u.Name, "not examined", "", "", "", "", "", u.Source})
+	}
+	return table.WriteCSV(w, rows)
 }
 
 func list(platforms []arch.Platform) string {
@@ -90,5 +190,3 @@ func brief(platforms []arch.Platform) string {
 	}
 	return list(platforms)
 }
-
-func cores(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', -1, 64) }

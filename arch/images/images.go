@@ -19,6 +19,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch"
 	"github.com/kubemoor/kubemoor/arch/logins"
 	"github.com/kubemoor/kubemoor/arch/registry"
+	"github.com/kubemoor/kubemoor/arch/verify"
 )
 
 // Options configure a [Resolver]. The zero value reads public images.
@@ -35,6 +36,9 @@ type Options struct {
 	// Logins apply to every pod, such as [logins.DockerConfig] and [logins.Providers].
 	Logins []logins.Source
 
+	// Verify, if set, gives the resolver a [Resolver.Verifier], which uses the same mirrors and logins.
+	Verify *verify.Options
+
 	// Arm32OnArm64 counts 32-bit arm images as running on arm64, which many servers cannot do.
 	Arm32OnArm64 bool
 	// Logger is told of failed look-ups and of Secrets that cannot be used.
@@ -43,9 +47,10 @@ type Options struct {
 
 // Resolver is an [arch.RegistryResolver] for real registries. It is safe for concurrent use.
 type Resolver struct {
-	front  arch.RegistryResolver
-	cache  *arch.Cache
-	client *registry.Client
+	front    arch.RegistryResolver
+	cache    *arch.Cache
+	client   *registry.Client
+	verifier *verify.Verifier
 }
 
 // New returns a Resolver, which must be closed.
@@ -76,6 +81,17 @@ func New(opts Options) (*Resolver, error) {
 	if opts.Arm32OnArm64 {
 		r.front = arch.Arm32OnArm64(r.front)
 	}
+	if opts.Verify == nil {
+		return r, nil
+	}
+	verifying := *opts.Verify
+	verifying.Logger = cmp.Or(verifying.Logger, opts.Logger)
+	verifying.Arm32OnArm64 = opts.Arm32OnArm64
+	r.verifier, err = verify.New(opener(client, opts.Mirrors, secrets, shared), verifying)
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -99,11 +115,22 @@ func (r *Resolver) Resolve(ctx context.Context, req arch.Request) (arch.Resoluti
 	return r.front.Resolve(ctx, req)
 }
 
+// Verifier is for [arch.DeciderOptions]. It is nil unless [Options].Verify was set.
+func (r *Resolver) Verifier() arch.Verifier {
+	if r.verifier == nil {
+		return nil
+	}
+	return r.verifier
+}
+
 // Len is the number of answers in the cache.
 func (r *Resolver) Len() int { return r.cache.Len() }
 
 // Close ends the look-ups that are running, and closes connections.
 func (r *Resolver) Close() {
+	if r.verifier != nil {
+		r.verifier.Close()
+	}
 	r.cache.Close()
 	r.client.Close()
 }

@@ -41,7 +41,7 @@ func (p *Prefetcher) Start(ctx context.Context) error {
 	return apiserver.NewInformer(p.client.CoreV1().Pods(""), &v1.Pod{}, apiserver.Source[*v1.Pod]{
 		Clientset:     p.client,
 		FieldSelector: selector,
-		Trim:          imagesOnly,
+		Trim:          func(pod *v1.Pod) *v1.Pod { return imagesOnly(pod, p.decider.VerifiesBinaries()) },
 		OnChange:      func(pod *v1.Pod) { p.decider.Prefetch(ctx, pod) },
 	}).Start(ctx)
 }
@@ -49,8 +49,12 @@ func (p *Prefetcher) Start(ctx context.Context) error {
 // NeedLeaderElection is false, for controller-runtime's manager: each replica has a cache of its own.
 func (*Prefetcher) NeedLeaderElection() bool { return false }
 
-func imagesOnly(pod *v1.Pod) *v1.Pod {
+// imagesOnly keeps whole containers if their commands matter.
+func imagesOnly(pod *v1.Pod, wholeContainers bool) *v1.Pod {
 	trim := func(containers []v1.Container) (trimmed []v1.Container) {
+		if wholeContainers {
+			return containers
+		}
 		for i := range containers {
 			trimmed = append(trimmed, v1.Container{Image: containers[i].Image, ImagePullPolicy: containers[i].ImagePullPolicy})
 		}

@@ -57,6 +57,7 @@ type descriptor struct {
 	MediaType    types.MediaType `json:"mediaType"`
 	ArtifactType types.MediaType `json:"artifactType"`
 	Digest       digest.Digest   `json:"digest"`
+	Size         int64           `json:"size"`
 	Platform     platform        `json:"platform"`
 	Annotations  struct {
 		ReferenceType string `json:"vnd.docker.reference.type"`
@@ -66,6 +67,7 @@ type descriptor struct {
 type platform struct {
 	OS           string `json:"os"`
 	Architecture string `json:"architecture"`
+	Variant      string `json:"variant"`
 }
 
 // parse follows containerd in not holding a missing OS against an image.

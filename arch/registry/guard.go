@@ -28,6 +28,8 @@ const (
 	noDNSFor          = time.Minute
 	// maxStreamBytes is what HTTP/2 may buffer of an answer that is not being read yet.
 	maxStreamBytes = 128 << 10
+	// maxLayerStreamBytes is the same for a layer, of which only a few are read at once.
+	maxLayerStreamBytes = 2 << 20
 )
 
 var (
@@ -53,7 +55,7 @@ type guard struct {
 	noDNS *lru.Cache[string, time.Time]
 }
 
-func newGuard(opts Options) (*guard, error) {
+func newGuard(opts Options, streamBytes int) (*guard, error) {
 	noDNS, err := lru.New[string, time.Time](1024)
 	if err != nil {
 		return nil, err
@@ -83,7 +85,7 @@ func newGuard(opts Options) (*guard, error) {
 			TLSClientConfig:        &tls.Config{RootCAs: opts.RootCAs, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout:    10 * time.Second,
 			ForceAttemptHTTP2:      true,
-			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, MaxReceiveBufferPerStream: maxStreamBytes},
+			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, MaxReceiveBufferPerStream: streamBytes},
 			MaxIdleConns:           256,
 			MaxIdleConnsPerHost:    opts.Concurrency,
 			IdleConnTimeout:        90 * time.Second,

@@ -55,9 +55,11 @@ type Options struct {
 // Client resolves images. It is safe for concurrent use, and remembers tokens but
 // no answers: put an [arch.Cache] in front.
 type Client struct {
-	http  *http.Client
-	guard *guard
-	slots *slots
+	http *http.Client
+	// layers differs from http in buffering enough for a long download.
+	layers *http.Client
+	guard  *guard
+	slots  *slots
 	// large and decoding bound the memory that documents take, on all registries together.
 	large, decoding *semaphore.Weighted
 	// plain holds the insecure hosts that turned out to speak plain HTTP.
@@ -73,7 +75,11 @@ func New(opts Options) (*Client, error) {
 		return nil, fmt.Errorf("registry concurrency %d is negative", opts.Concurrency)
 	}
 	opts.Concurrency = cmp.Or(opts.Concurrency, 16)
-	g, err := newGuard(opts)
+	g, err := newGuard(opts, maxStreamBytes)
+	if err != nil {
+		return nil, err
+	}
+	forLayers, err := newGuard(opts, maxLayerStreamBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +89,7 @@ func New(opts Options) (*Client, error) {
 	}
 	return &Client{
 		http:     &http.Client{Transport: g, CheckRedirect: checkRedirect},
+		layers:   &http.Client{Transport: forLayers, CheckRedirect: checkRedirect},
 		guard:    g,
 		slots:    newSlots(opts.Concurrency, max(maxLookups, 2*opts.Concurrency)),
 		large:    semaphore.NewWeighted(maxLargeBodies),
@@ -92,35 +99,48 @@ func New(opts Options) (*Client, error) {
 }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+	c.layers.CloseIdleConnections()
+}
 
 // Resolve tries each of the request's credentials in turn, and then none.
 func (c *Client) Resolve(ctx context.Context, req arch.Request) (arch.Resolution, error) {
+	var res arch.Resolution
+	err := c.withEachLogin(ctx, req, func(w *walk, ref imageref.Ref) (err error) {
+		res, err = w.resolve(ctx, ref, req.Previous)
+		return err
+	})
+	return res, err
+}
+
+// withEachLogin calls read until a login gets in, or none could.
+func (c *Client) withEachLogin(ctx context.Context, req arch.Request, read func(*walk, imageref.Ref) error) error {
 	ref, err := imageref.Parse(req.Image)
 	if err != nil {
-		return arch.Resolution{}, err
+		return err
 	}
 	release, err := c.slots.acquire(ctx, ref.Host, req.OnQueue)
 	if err != nil {
-		return arch.Resolution{}, err
+		return err
 	}
 	defer release()
 
 	var failure error
 	for _, credential := range attempts(req.Credentials) {
-		w := walk{access: &access{session: c.session(ref, credential), credential: credential}}
-		res, err := w.resolve(ctx, ref, req.Previous)
+		w := &walk{access: &access{session: c.session(ref, credential), credential: credential}}
+		err := read(w, ref)
 		if err == nil {
-			return res, nil
+			return nil
 		}
 		if !w.answered || ctx.Err() != nil || errors.Is(err, arch.ErrNoPlatform) {
-			return arch.Resolution{}, err // no other credential would fare better
+			return err // no other credential would fare better
 		}
 		if failure == nil || weight(err) > weight(failure) {
 			failure = err
 		}
 	}
-	return arch.Resolution{}, failure
+	return failure
 }
 
 // attempts lists the ways to log in, and ends with none. A password that stands beside

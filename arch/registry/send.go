@@ -32,6 +32,8 @@ type request struct {
 	form url.Values
 	// limit is the largest answer.
 	limit int
+	// stream leaves the body of a 200 for the caller to read and close.
+	stream bool
 }
 
 // reply is a response. Only that of a 200 has its body.
@@ -39,6 +41,7 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	stream io.ReadCloser
 	from   *url.URL // after redirects
 	// release gives back the body's share of the budget.
 	release func()
@@ -90,12 +93,20 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 	if req.form != nil {
 		out.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	resp, err := c.http.Do(out)
+	client := c.http
+	if req.stream {
+		client = c.layers
+	}
+	resp, err := client.Do(out)
 	if err != nil {
 		return reply{}, transportError(ctx, req.target, err)
 	}
-	defer func() { _ = resp.Body.Close() }()
 	r := reply{status: resp.StatusCode, header: resp.Header, from: resp.Request.URL, release: func() {}}
+	if r.status == http.StatusOK && req.stream {
+		r.stream = resp.Body
+		return r, nil
+	}
+	defer func() { _ = resp.Body.Close() }()
 	if r.status != http.StatusOK {
 		_, _ = io.CopyN(io.Discard, resp.Body, drainBytes)
 		return r, nil

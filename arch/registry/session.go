@@ -47,15 +47,18 @@ type access struct {
 // fetch requests a path of the repository, logs in if asked to, and turns any
 // status but 200 into an error. Without an error, the caller must release the reply.
 func (a *access) fetch(ctx context.Context, method, path string) (reply, error) {
+	return a.exchange(ctx, request{method: method, limit: maxDocumentBytes}, path)
+}
+
+// exchange is fetch for any request. It fills in the target and the authorization.
+func (a *access) exchange(ctx context.Context, req request, path string) (reply, error) {
 	kept, err := a.current()
 	if err != nil {
 		a.answered = true
 		return reply{}, err
 	}
-	req := request{
-		method: method, target: &url.URL{Scheme: "https", Host: a.host, Path: "/v2/" + a.repository + "/" + path},
-		authorization: kept.header(a.credential), limit: maxDocumentBytes,
-	}
+	req.target = &url.URL{Scheme: "https", Host: a.host, Path: "/v2/" + a.repository + "/" + path}
+	req.authorization = kept.header(a.credential)
 	r, err := a.client.sendFirst(ctx, req)
 	a.answered = a.answered || r.status != 0
 	if err == nil && kept != (grant{}) && (r.status == http.StatusBadRequest || r.status == http.StatusForbidden) {

@@ -4,13 +4,11 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch"
@@ -30,11 +28,13 @@ Says whether workloads can run on arm64 and, if not, which images block them.
 Examples:
   helm template ./chart | archcheck --require=linux/arm64 -
   archcheck --image=nginx:1.27 --output=json
+  archcheck --verify-binaries --require=linux/arm64 install.yaml
+  archcheck --cluster -l team=shop -o csv
   archcheck --cluster --policy=placement.yaml
 
 It exits with 1 if a workload misses --require, and with 2 for unreadable input or,
-with --require, an image that could not be resolved. A registry that is down or
-rate-limiting is tried again for up to --registry-timeout.`,
+with --require, an image that could not be resolved or input with nothing to check.
+A registry that is down or rate-limiting is tried again for up to --registry-timeout.`,
 	TakesArgs: true,
 	Setup:     setup,
 }
@@ -42,69 +42,102 @@ rate-limiting is tried again for up to --registry-timeout.`,
 func main() { command.Main() }
 
 type options struct {
-	refs, require     []string
-	cluster           bool
-	namespace, output string
-	kubeconfig        *string
-	policy            *imageflags.PolicyFlag
-	images            *imageflags.Flags
+	refs, require    []string
+	cluster          bool
+	output, selector string
+	operands         bool
+	source           audit.Source
+	user             *kubeclient.User
+	taints           *imageflags.Taints
+	policy           *imageflags.PolicyFlag
+	images           *imageflags.Flags
 }
 
 func setup(flags *pflag.FlagSet) cli.Run {
 	var o options
 	flags.StringArrayVar(&o.refs, "image", nil, "check the image `REF`; repeatable")
 	flags.BoolVar(&o.cluster, "cluster", false, "check a cluster's workloads")
-	flags.StringVarP(&o.namespace, "namespace", "n", "", "with --cluster, only this namespace")
-	o.kubeconfig = kubeclient.UserFlag(flags)
+	flags.StringVarP(&o.source.Namespace, "namespace", "n", "", "with --cluster, only this namespace")
+	flags.StringVarP(&o.selector, "selector", "l", "", "only the workloads with these labels, on themselves or on their pods")
+	o.user = kubeclient.UserFlags(flags)
 	flags.StringSliceVar(&o.require, "require", nil, "fail unless every workload runs on this `PLATFORM`; repeatable")
-	flags.StringVarP(&o.output, "output", "o", "table", "table or json")
+	flags.BoolVar(&o.operands, "operands", true, "also check the images that operators start: those named in arguments, environments and ConfigMaps")
+	flags.StringVarP(&o.output, "output", "o", "table", "table, json or csv")
+	o.taints = imageflags.AddTaints(flags, "the taint that DaemonSets must tolerate on ARCH's nodes")
 	o.policy = imageflags.AddPolicy(flags)
 	o.images = imageflags.Add(flags)
 	return o.run
 }
 
-func (o *options) run(ctx context.Context, env cli.Env) (err error) {
-	opts := audit.Options{Concurrency: o.images.Concurrency()}
+// parse checks the flags, and fills in the source.
+func (o *options) parse(env cli.Env) (targets []arch.Platform, err error) {
 	for _, text := range o.require {
 		platform, err := arch.ParsePlatform(text)
 		if err != nil {
-			return cli.BadInputf("--require: %w", err)
+			return nil, cli.BadInputf("--require: %w", err)
 		}
 		if err := platform.Check(); err != nil {
 			env.Log.Warn("check --require", "warning", err)
 		}
-		opts.Targets = append(opts.Targets, platform)
+		targets = append(targets, platform)
 	}
-	if o.output != "table" && o.output != "json" {
-		return cli.BadInputf("--output=%s is not table or json", o.output)
+	if !slices.Contains([]string{"table", "json", "csv"}, o.output) {
+		return nil, cli.BadInputf("--output=%s is not table, json or csv", o.output)
 	}
+	if o.selector != "" {
+		o.source.Selector, err = labels.Parse(o.selector)
+		if err != nil {
+			return nil, cli.BadInputf("--selector: %w", err)
+		}
+	}
+	o.source.Paths = env.Args
+	o.source.Stdin = env.Stdin
+	o.source.NoOperands = !o.operands
 	if len(env.Args)+len(o.refs) == 0 && !o.cluster {
-		if isTerminal(env.Stdin) {
-			return cli.BadInputf("name a file, a directory, --image or --cluster; see archcheck --help")
+		if cli.IsTerminal(env.Stdin) {
+			return nil, cli.BadInputf("name a file, a directory, --image or --cluster; see archcheck --help")
 		}
-		env.Args = []string{"-"}
+		o.source.Paths = []string{"-"}
 	}
-	var cluster kubernetes.Interface
-	if o.cluster || *o.kubeconfig != "" {
-		if cluster, _, err = kubeclient.ConnectUser(*o.kubeconfig, env.Log); err != nil {
-			return err
-		}
-	}
-	opts.Policy, err = o.policy.Read(ctx, cluster, env.Log)
+	return targets, nil
+}
+
+func (o *options) run(ctx context.Context, env cli.Env) error {
+	targets, err := o.parse(env)
 	if err != nil {
 		return err
 	}
+	var cluster kubernetes.Interface
+	if o.cluster || *o.user != (kubeclient.User{}) {
+		cluster, _, err = o.user.Connect(env.Log)
+		if err != nil {
+			return err
+		}
+	}
+	if o.cluster {
+		o.source.Cluster = cluster
+	}
+	policy, err := o.policy.Read(ctx, cluster, env.Log)
+	if err != nil {
+		return err
+	}
+	o.images.VerifyOnce(o.require...)
 	resolver, err := o.images.Resolver(cluster, nil, nil) // the report has the failures
 	if err != nil {
 		return err
 	}
 	defer resolver.Close()
 
-	workloads, unreadable := o.read(ctx, env, cluster)
-	if isTerminal(env.Stderr) {
-		opts.OnProgress = progress(env.Stderr)
+	found, unreadable := audit.Gather(ctx, o.source)
+	for _, ref := range o.refs {
+		found.Workloads = append(found.Workloads, audit.Image(ref))
 	}
-	report, err := audit.Check(ctx, arch.Retry(resolver, o.images.Timeout()), workloads, opts)
+	report, err := audit.Check(ctx, arch.Retry(resolver, o.images.Timeout()), found.Workloads, audit.Options{
+		Targets: targets, Policy: policy, Taints: *o.taints, NotExamined: found.NotExamined,
+		Concurrency: o.images.Concurrency(), Verifier: resolver.Verifier(),
+		OnProgress: cli.Progress(env.Stderr, "Resolving images"),
+		OnVerified: cli.Progress(env.Stderr, "Verifying workloads' binaries"),
+	})
 	if err != nil {
 		return err
 	}
@@ -112,18 +145,6 @@ func (o *options) run(ctx context.Context, env cli.Env) (err error) {
 		return err
 	}
 	return o.judge(report, unreadable)
-}
-
-func (o *options) read(ctx context.Context, env cli.Env, cluster kubernetes.Interface) ([]audit.Workload, error) {
-	workloads, err := audit.ReadPaths(env.Args, env.Stdin)
-	for _, ref := range o.refs {
-		workloads = append(workloads, audit.Image(ref))
-	}
-	if o.cluster {
-		running, listErr := audit.ReadCluster(ctx, cluster, o.namespace)
-		workloads, err = append(workloads, running...), errors.Join(err, listErr)
-	}
-	return workloads, err
 }
 
 func (o *options) print(report audit.Report, env cli.Env, readAll bool) error {
@@ -137,6 +158,9 @@ func (o *options) print(report audit.Report, env cli.Env, readAll bool) error {
 	if empty && readAll {
 		_ = report.WriteTable(env.Stderr)
 	}
+	if o.output == "csv" {
+		return report.WriteCSV(env.Stdout)
+	}
 	encoder := json.NewEncoder(env.Stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(report)
@@ -147,24 +171,12 @@ func (o *options) judge(report audit.Report, unreadable error) error {
 	switch {
 	case unreadable != nil:
 		return cli.BadInput(unreadable)
+	case len(o.require) > 0 && len(report.Workloads) == 0:
+		return cli.BadInputf("nothing was checked: the input has no workloads or images")
 	case len(o.require) > 0 && unresolved > 0:
 		return cli.BadInputf("images that could not be resolved: %d", unresolved)
 	case len(o.require) > 0 && blocked > 0:
 		return fmt.Errorf("workloads that cannot run on %v: %d", report.Targets, blocked)
 	}
 	return nil
-}
-
-func progress(w io.Writer) func(done, total int) {
-	return func(done, total int) {
-		_, _ = io.WriteString(w, "\r\x1b[K")
-		if done < total {
-			_, _ = fmt.Fprintf(w, "Resolving images: %d of %d", done, total)
-		}
-	}
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -77,11 +77,15 @@ func (f *policyFlags) load(ctx context.Context, env cli.Env, registry *scrape.Pa
 	f.opts.Placement = placement.Policy
 	f.opts.Namespaces = placement.Namespaces
 	f.tasks = placement.Tasks
+	if registry == nil { // only a server has metrics
+		f.images.VerifyOnce()
+	}
 	resolver, err := f.images.Resolver(cluster, env.Log, registry)
 	if err != nil {
 		return nil, nil, err
 	}
 	f.opts.Resolver = resolver
+	f.opts.Verifier = resolver.Verifier()
 	f.opts.Logger = env.Log
 	if f.seed != 0 {
 		f.opts.Rand = rand.NewPCG(f.seed, 0)

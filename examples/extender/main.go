@@ -78,6 +78,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	registry := scrape.New()
+	o.images.AlsoVerify(o.decider.Prefer...)
 	resolver, err := o.images.Resolver(cluster, env.Log, registry)
 	if err != nil {
 		return err
@@ -88,6 +89,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	o.decider.Policy = placement.Policy
+	o.decider.Verifier = resolver.Verifier()
 	o.decider.Patience = o.patience
 	o.decider.RetryFor = cmp.Or(o.retryTimeout, o.images.Timeout())
 	decider, err := imageflags.NewDecider(resolver, *o.decider, env.Log)

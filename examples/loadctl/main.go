@@ -35,7 +35,7 @@ func main() { command.Main() }
 
 // target is the flags that say where the load goes.
 type target struct {
-	kubeconfig                    *string
+	kubeconfig                    *kubeclient.User
 	namespace, image, tokenSecret string
 	kind, spread                  string
 	direct                        bool
@@ -72,7 +72,7 @@ func (t *target) with(ctx context.Context, env cli.Env, do func(scenario.Target)
 	case t.tokenSecret != "" && opts.Token == "":
 		return cli.BadInputf("--token-secret needs the same token in $CONSUMER_TOKEN")
 	}
-	clientset, config, err := kubeclient.ConnectUser(*t.kubeconfig, env.Log)
+	clientset, config, err := t.kubeconfig.Connect(env.Log)
 	if err != nil {
 		return err
 	}

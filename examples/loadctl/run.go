@@ -63,7 +63,7 @@ Examples:
   loadctl run --image=IMAGE --kind=Pod --node=worker-1 --memory=2Gi --duration=5m
   loadctl run --image=IMAGE --replicas=20 --request-cpu=1     # only reserve`,
 	Setup: func(flags *pflag.FlagSet) cli.Run {
-		r := &run{target: target{kubeconfig: kubeclient.UserFlag(flags)}}
+		r := &run{target: target{kubeconfig: kubeclient.UserFlags(flags)}}
 		r.add(flags)
 		flags.StringVar(&r.spec.Name, "name", "load", "the workload's name")
 		flags.IntVar(&r.spec.Replicas, "replicas", 1, "replicas at the start")

@@ -10,6 +10,7 @@ import (
 	"github.com/kubemoor/kubemoor/consumer"
 	"github.com/kubemoor/kubemoor/consumer/scenario"
 	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 )
 
 var scenarioCommand = cli.Command{
@@ -27,7 +28,8 @@ Example:
   loadctl scenario horizontal-cpu vertical --kubeconfig=test-cluster.yaml --image=IMAGE`,
 	TakesArgs: true,
 	Setup: func(flags *pflag.FlagSet) cli.Run {
-		t := &target{kubeconfig: flags.String("kubeconfig", "", "the cluster to test (required, so that it is never one by accident)")}
+		t := &target{kubeconfig: kubeclient.UserFlags(flags)}
+		flags.Lookup("kubeconfig").Usage = "the cluster to test (required, so that it is never one by accident)"
 		t.add(flags)
 		growsOnLoad := flags.Bool("grows-on-load", false, "in cluster-size, also expect a new node from use alone")
 		return func(ctx context.Context, env cli.Env) error { return t.runScenarios(ctx, env, *growsOnLoad) }
@@ -39,7 +41,7 @@ func (t *target) runScenarios(ctx context.Context, env cli.Env, growsOnLoad bool
 	if err != nil {
 		return cli.BadInput(err)
 	}
-	if *t.kubeconfig == "" || len(env.Args) == 0 || kind == consumer.BarePod {
+	if t.kubeconfig.Kubeconfig == "" || len(env.Args) == 0 || kind == consumer.BarePod {
 		return cli.BadInputf("name a scenario and --kubeconfig, and a --kind that has replicas; see loadctl scenario --help")
 	}
 	scenarios := map[string]func(scenario.Target) error{

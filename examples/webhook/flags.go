@@ -47,10 +47,12 @@ func (f *decisionFlags) parse() error {
 
 // decider returns a decider; the caller must call done. The cluster and the registry may be nil.
 func (f *decisionFlags) decider(cluster kubernetes.Interface, log *slog.Logger, registry *scrape.Page) (_ *arch.Decider, done func(), err error) {
+	f.images.AlsoVerify(f.opts.Prefer...)
 	resolver, err := f.images.Resolver(cluster, log, registry)
 	if err != nil {
 		return nil, nil, err
 	}
+	f.opts.Verifier = resolver.Verifier()
 	decider, err := imageflags.NewDecider(resolver, *f.opts, log)
 	if err != nil {
 		resolver.Close()

@@ -29,14 +29,14 @@ Example:
 }
 
 func setupUngate(flags *pflag.FlagSet) cli.Run {
-	kubeconfig := kubeclient.UserFlag(flags)
+	kubeconfig := kubeclient.UserFlags(flags)
 	timeout := flags.Duration("gate-timeout", 15*time.Second, "how long to wait for registries, for all pods together")
 	decision := addDecisionFlags(flags)
 	return func(ctx context.Context, env cli.Env) error {
 		if err := decision.parse(); err != nil {
 			return err
 		}
-		cluster, _, err := kubeclient.ConnectUser(*kubeconfig, env.Log, decision.rate.Apply)
+		cluster, _, err := kubeconfig.Connect(env.Log, decision.rate.Apply)
 		if err != nil {
 			return err
 		}

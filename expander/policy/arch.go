@@ -55,6 +55,7 @@ func (b builder) prefer(settings yamlfile.Node) (expander.Step, error) {
 func (b builder) decider(opts arch.DeciderOptions, place yamlfile.Node) (*arch.Decider, error) {
 	opts.Patience = 2 * time.Second
 	opts.Policy = b.placement
+	opts.Verifier = b.opts.Verifier
 	for _, warning := range opts.Warnings() {
 		b.warnings = append(b.warnings, place.Wrap(warning))
 	}

@@ -38,6 +38,8 @@ const (
 type Options struct {
 	// Resolver is needed by an arch step. It should be an [arch.Cache].
 	Resolver arch.RegistryResolver
+	// Verifier, if set, looks inside the images for those steps.
+	Verifier arch.Verifier
 	// OnUnknown is for arch steps that do not set onUnknown.
 	OnUnknown arch.UnknownPolicy
 	// Placement is for the arch and prefer steps, unless an arch step names a policy file of its own.

@@ -42,6 +42,8 @@ type Record struct {
 	Images  []Image        `json:"images,omitempty"`
 	Unknown []string       `json:"unknown,omitempty"`
 	Added   affinity.Added `json:"added,omitzero"`
+	// Verifying says that the preference was held back while an image's binaries were being read.
+	Verifying bool `json:"verifying,omitempty"`
 	// WouldAdd stands in the place of Added under the mode report.
 	WouldAdd affinity.Added `json:"wouldAdd,omitzero"`
 	// Warning becomes an event once the pod is stored.
@@ -54,6 +56,8 @@ type Record struct {
 type Image struct {
 	Image     string   `json:"image"`
 	Platforms []string `json:"platforms"`
+	// Wrong says why a platform that it claims is not among them.
+	Wrong []string `json:"wrong,omitempty"`
 }
 
 // Warning is the reason and the message of the pod's event.
@@ -69,7 +73,7 @@ func Identity(pod *v1.Pod) string {
 
 // New records a decision. What was added, and the warning, are for the caller to fill in.
 func New(pod *v1.Pod, d arch.Decision) Record {
-	r := Record{APIVersion: version, For: Identity(pod), Rule: d.Rule.Name, Mode: d.Rule.Mode}
+	r := Record{APIVersion: version, For: Identity(pod), Rule: d.Rule.Name, Mode: d.Rule.Mode, Verifying: d.Verifying()}
 	if d.Rule.Share != nil {
 		r.Draw = &d.Rule.Share.Draw
 	}
@@ -84,7 +88,7 @@ func New(pod *v1.Pod, d arch.Decision) Record {
 		if image.Err != nil {
 			r.Unknown = append(r.Unknown, name)
 		} else if image.Restricts {
-			r.Images = append(r.Images, Image{Image: name, Platforms: names(image.Platforms)})
+			r.Images = append(r.Images, Image{Image: name, Platforms: names(image.Platforms), Wrong: image.Lies()})
 		}
 	}
 	slices.SortStableFunc(r.Images, func(a, b Image) int { return len(a.Platforms) - len(b.Platforms) })
@@ -139,4 +143,18 @@ func Of(pod *v1.Pod) (Record, bool) {
 		return Record{}, false
 	}
 	return r, r.APIVersion == version && r.For == Identity(pod)
+}
+
+// AuthorsSpec gives the pod's spec without the affinity and tolerations that the webhook added.
+func AuthorsSpec(pod *v1.Pod) v1.PodSpec {
+	spec := pod.Spec
+	r, ok := Of(pod)
+	if !ok {
+		return spec
+	}
+	spec.Affinity = spec.Affinity.DeepCopy()
+	spec.Tolerations = slices.Clone(spec.Tolerations)
+	editor := affinity.Editor{Spec: &spec}
+	editor.Remove(r.Added)
+	return spec
 }

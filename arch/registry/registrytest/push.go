@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Pusher writes small images, without layers, to a registry that speaks plain HTTP.
+// Pusher writes small images to a registry that speaks plain HTTP.
 // Names are given without the host, as "shop/api:2".
 type Pusher struct {
 	// Host is the registry's HOST:PORT.
@@ -68,7 +68,19 @@ func (p Pusher) PushSingle(ctx context.Context, name, platform string) (v1.Descr
 // PushConfig writes a config blob of any type, and a manifest for it.
 func (p Pusher) PushConfig(ctx context.Context, name string, mediaType types.MediaType, config []byte) (v1.Descriptor, error) {
 	repository, _, _ := strings.Cut(name, ":")
-	blob := describe(mediaType, config)
+	blob, err := p.pushBlob(ctx, repository, mediaType, config)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	body, err := json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: blob, Layers: []v1.Descriptor{}})
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return p.PushManifest(ctx, name, types.OCIManifestSchema1, body)
+}
+
+func (p Pusher) pushBlob(ctx context.Context, repository string, mediaType types.MediaType, content []byte) (v1.Descriptor, error) {
+	blob := describe(mediaType, content)
 	started, err := p.send(ctx, http.MethodPost, "http://"+p.Host+"/v2/"+repository+"/blobs/uploads/", "", nil)
 	if err != nil {
 		return v1.Descriptor{}, err
@@ -80,14 +92,10 @@ func (p Pusher) PushConfig(ctx context.Context, name string, mediaType types.Med
 	query := upload.Query()
 	query.Set("digest", blob.Digest.String())
 	upload.RawQuery = query.Encode()
-	if _, err := p.send(ctx, http.MethodPut, upload.String(), "application/octet-stream", config); err != nil {
+	if _, err := p.send(ctx, http.MethodPut, upload.String(), "application/octet-stream", content); err != nil {
 		return v1.Descriptor{}, err
 	}
-	body, err := json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: blob, Layers: []v1.Descriptor{}})
-	if err != nil {
-		return v1.Descriptor{}, err
-	}
-	return p.PushManifest(ctx, name, types.OCIManifestSchema1, body)
+	return blob, nil
 }
 
 // PushManifest writes a manifest or index as given.

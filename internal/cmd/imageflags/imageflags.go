@@ -30,6 +30,7 @@ type Flags struct {
 	mirrors  []string
 	caFile   string
 	logins   loginFlags
+	verify   verifyFlags
 	arm32    bool
 }
 
@@ -40,6 +41,7 @@ func Add(flags *pflag.FlagSet) *Flags {
 	flags.StringSliceVar(&f.mirrors, "registry-mirror", nil, "`FROM=TO`: ask TO first for images from FROM; repeatable")
 	flags.StringVar(&f.caFile, "registry-ca-file", "", "certificate authorities to trust beside the system's")
 	f.logins.add(flags)
+	f.verify.add(flags)
 	flags.IntVar(&f.registry.Concurrency, "registry-concurrency", 16, "look-ups at once on one registry")
 	flags.DurationVar(&f.cache.Timeout, "registry-timeout", 15*time.Second, "how long one look-up may take, once it has its turn")
 	flags.DurationVar(&f.cache.TTL, "cache-ttl", 5*time.Minute, "how long a tag's answer is used before it is revalidated")
@@ -81,12 +83,20 @@ func (f *Flags) Resolver(cluster kubernetes.Interface, log *slog.Logger, metrics
 		return nil, cli.BadInput(err)
 	}
 	opts.Logger = log
+	opts.Verify = f.verify.options(cluster, log)
 	if metrics != nil {
 		lookups, err := archprom.NewLookups(metrics)
 		if err != nil {
 			return nil, err
 		}
 		opts.Cache.OnLookup = lookups.OnLookup
+	}
+	if metrics != nil && opts.Verify != nil {
+		findings, err := archprom.NewFindings(metrics)
+		if err != nil {
+			return nil, err
+		}
+		opts.Verify.OnFinding = findings.OnFinding
 	}
 	resolver, err := images.New(opts)
 	if err != nil {
@@ -159,3 +169,30 @@ func (f *Flags) parseMirrors() ([]registry.Mirror, error) {
 	_, err := registry.UseMirrors(arch.ResolverFunc(nil), mirrors...) // so that the error names the flag
 	return mirrors, err
 }
+
+// Taints is --tolerate, as a flag's value.
+type Taints []arch.NodeTaint
+
+// AddTaints declares --tolerate.
+func AddTaints(flags *pflag.FlagSet, usage string) *Taints {
+	t := new(Taints)
+	flags.Var(t, "tolerate", "`ARCH[=TAINT]`: "+usage+"; the taint is kubernetes.io/arch=ARCH:NoSchedule by default; repeatable")
+	return t
+}
+
+// Set implements pflag.Value.
+func (t *Taints) Set(list string) error {
+	for _, text := range strings.Split(list, ",") {
+		taint, err := arch.ParseNodeTaint(text)
+		if err != nil {
+			return err
+		}
+		*t = append(*t, taint)
+	}
+	return nil
+}
+
+func (*Taints) String() string { return "" }
+
+// Type implements pflag.Value.
+func (*Taints) Type() string { return "taint" }

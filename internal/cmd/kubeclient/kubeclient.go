@@ -23,7 +23,7 @@ func Flag(flags *pflag.FlagSet) *string {
 // outside a pod: a server never falls back on $KUBECONFIG or ~/.kube/config.
 func Config(path string, log *slog.Logger) (*rest.Config, error) {
 	if path != "" {
-		return load(&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, log)
+		return load((&User{Kubeconfig: path}).loader(), log)
 	}
 	config, err := rest.InClusterConfig()
 	if err != nil {
@@ -35,16 +35,26 @@ func Config(path string, log *slog.Logger) (*rest.Config, error) {
 	return tune(config, log), nil
 }
 
-// UserFlag declares --kubeconfig for [ConnectUser].
-func UserFlag(flags *pflag.FlagSet) *string {
-	return flags.String("kubeconfig", "", "the cluster to use (default: as kubectl finds it)")
+// User is kubectl's --kubeconfig and --context, for a command that a person runs.
+type User struct{ Kubeconfig, Context string }
+
+// UserFlags declares them.
+func UserFlags(flags *pflag.FlagSet) *User {
+	u := new(User)
+	flags.StringVar(&u.Kubeconfig, "kubeconfig", "", "the cluster to use (default: as kubectl finds it)")
+	flags.StringVar(&u.Context, "context", "", "the kubeconfig's context to use")
+	return u
 }
 
-// ConnectUser finds the cluster as kubectl does, for a command that a person runs.
-func ConnectUser(path string, log *slog.Logger, options ...Option) (kubernetes.Interface, *rest.Config, error) {
+func (u *User) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = path
-	config, err := load(rules, log)
+	rules.ExplicitPath = u.Kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: u.Context})
+}
+
+// Connect finds the cluster as kubectl does.
+func (u *User) Connect(log *slog.Logger, options ...Option) (kubernetes.Interface, *rest.Config, error) {
+	config, err := load(u.loader(), log)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,8 +62,8 @@ func ConnectUser(path string, log *slog.Logger, options ...Option) (kubernetes.I
 	return client, config, err
 }
 
-func load(rules *clientcmd.ClientConfigLoadingRules, log *slog.Logger) (*rest.Config, error) {
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+func load(loader clientcmd.ClientConfig, log *slog.Logger) (*rest.Config, error) {
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return nil, cli.BadInputf("finding the cluster (see --kubeconfig): %w", err)
 	}

@@ -118,11 +118,15 @@ func (p *parser) yaml(doc chunk, inherited metav1.TypeMeta) {
 	}
 	data, err := yamlfile.ToJSON(doc.text)
 	if err != nil {
-		line, message := yamlfile.Locate(err)
+		line, message := yamlfile.Diagnose(doc.text, err)
 		if bytes.Contains(doc.text, []byte("{{")) {
 			message += ` (if this is a template, read the output of "helm template")`
 		}
 		p.failf(doc.line+line-1, "%s", message)
+		return
+	}
+	if line := yamlfile.MisreadLine(doc.text, data); line > 0 {
+		p.failf(doc.line+line-1, "%s", yamlfile.NonBreakingSpace)
 		return
 	}
 	p.value(data, doc.line, false, inherited, 0)

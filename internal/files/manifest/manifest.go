@@ -150,7 +150,12 @@ func walk(dir string, read func(path string)) error {
 			errs = append(errs, err)
 		case entry.IsDir() && hidden:
 			return filepath.SkipDir
-		case !entry.IsDir() && !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case entry.IsDir():
+			if err := checkNoKustomization(path); err != nil {
+				errs = append(errs, err)
+				return filepath.SkipDir
+			}
+		case !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			read(path)
 		}
 		return nil
@@ -238,6 +243,9 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 	o := Object{Place: Place{p.file, line}, APIVersion: cmp.Or(head.APIVersion, inherited.APIVersion), Kind: cmp.Or(head.Kind, inherited.Kind), JSON: data}
 	o.Kind = o.canonicalKind()
 	switch {
+	case o.Kind == "" && isCompose(data):
+		o.Kind = ComposeKind
+		p.objects = append(p.objects, o)
 	case o.Kind == "" && head.Spec == nil: // such as a chart's values
 	case o.Kind == "":
 		p.failf(line, "the object has no kind")

@@ -29,7 +29,7 @@ var readCases = map[string]struct{ text, want, err string }{
 	"a JSON stream":             {jsonA + "\n\n[" + jsonB + "]", "a@1 b@3", ""},
 	"flow style":                {"{kind: Pod, metadata: {name: a}}", "a@1", ""},
 	"a chart's values":          {"replicas: 2\nimage: x\n", "", ""},
-	"bad YAML":                  {podA + "---\nkind: Pod\nspec:\n\tx: 1\n---\n" + podB, "a@1 b@10", "f:8: found character"},
+	"bad YAML":                  {podA + "---\nkind: Pod\nspec:\n\tx: 1\n---\n" + podB, "a@1 b@10", "f:8: a tab indents this line"},
 	"a bad item":                {"kind: List\nitems:\n- a: b: c\n- {kind: Pod, metadata: {name: b}}\n", "b@4", "f:3: mapping values"},
 	"a bad first document":      {"kind: Pod\n  x: [\n---\n" + podB, "b@4", "f:2: "},
 	"bad JSON":                  {jsonA + "\n{\"kind\":\n\"Pod\" \"x\"}", "a@1", "f:3: invalid character"},
