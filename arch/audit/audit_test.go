@@ -73,7 +73,7 @@ func TestReport(t *testing.T) {
 
 func TestABadWorkloadHidesNoOther(t *testing.T) {
 	workloads, err := audit.Read("f", strings.NewReader("kind: Pod\nmetadata: {name: a}\nspec: {containers: x}\n---\nkind: Job\nspec: {template: {spec: {containers: [{image: b}]}}}"))
-	require.EqualError(t, err, `f:1: Pod "a": spec.containers cannot be a string`)
+	require.EqualError(t, err, `f:3: Pod "a": spec.containers cannot be a string`)
 	assert.Len(t, workloads, 1)
 }
 

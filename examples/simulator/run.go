@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -27,7 +29,8 @@ Extenders are really called, a bindVerb too.
 
 Examples:
   simulator run -f examples/simulator/sample-cluster.yaml
-  simulator run --config=scheduler.yaml -f cluster.yaml -f new.yaml --output=yaml`,
+  simulator run --config=scheduler.yaml -f cluster.yaml -f new.yaml --output=yaml
+  simulator run -f dump.yaml -f new-nodes.yaml --reschedule --webhook --engine=real`,
 	TakesArgs: true,
 	Setup: func(flags *pflag.FlagSet) cli.Run {
 		output := flags.StringP("output", "o", "table", "table, or json or yaml for a List of the pods with their annotations")
@@ -39,22 +42,26 @@ Examples:
 			} else if len(s.files)+len(env.Args) == 0 {
 				return cli.BadInputf("give nodes and pods with -f; see simulator run --help")
 			}
-			return s.with(ctx, env, func(sim *simulator.Simulator) error { return run(ctx, env, sim, *output) })
+			if *output == "table" {
+				s.opts.HistoryBytes = min(s.opts.HistoryBytes, 1) // a table shows no lists
+			}
+			return s.with(ctx, env, func(sim *simulator.Simulator) error { return run(ctx, env, sim, *output, s.engine) })
 		}
 	},
 }
 
-func run(ctx context.Context, env cli.Env, sim *simulator.Simulator, output string) error {
+func run(ctx context.Context, env cli.Env, sim *simulator.Simulator, output, engine string) error {
+	sim.OnProgress(cli.Progress(env.Stderr, "Scheduling pods"))
 	if _, err := sim.Schedule(ctx); err != nil {
 		return err
 	}
 	results, out := sim.Results(), bufio.NewWriter(env.Stdout)
-	for _, warning := range warnings(sim, results) {
+	for _, warning := range warnings(sim, results, engine) {
 		_, _ = fmt.Fprintln(env.Stderr, "warning:", table.Clean(warning))
 	}
 	var err error
 	if output == "table" {
-		err = writeTable(out, results)
+		err = errors.Join(writeTable(out, results), writeTotals(out, sim.Totals()))
 	} else {
 		err = writeList(out, sim, results, output)
 	}
@@ -65,7 +72,7 @@ func run(ctx context.Context, env cli.Env, sim *simulator.Simulator, output stri
 }
 
 // warnings says each once, with the pods that it is about.
-func warnings(sim *simulator.Simulator, results []simulator.Result) []string {
+func warnings(sim *simulator.Simulator, results []simulator.Result, engine string) []string {
 	var texts []string
 	pods := map[string][]string{}
 	for _, r := range results {
@@ -84,6 +91,9 @@ func warnings(sim *simulator.Simulator, results []simulator.Result) []string {
 		}
 		all = append(all, about+": "+text)
 	}
+	if slices.ContainsFunc(all, func(text string) bool { return strings.Contains(text, "not modelled") }) && engine != "real" {
+		all = append(all, "--engine=real runs kube-scheduler itself, with what is not modelled here")
+	}
 	return all
 }
 
@@ -99,8 +109,23 @@ func writeTable(w io.Writer, results []simulator.Result) error {
 	if err := table.Write(w, rows); err != nil || bound == 0 {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nPods that came with their node: %d\n", bound)
+	_, err := fmt.Fprintf(w, "\nPods that came with their node: %d (--reschedule places them afresh)\n", bound)
 	return err
+}
+
+func writeTotals(w io.Writer, totals []simulator.Total) error {
+	rows := [][]string{{"ARCHITECTURE", "NODES", "PODS", "CORES REQUESTED", "GiB REQUESTED"}}
+	share := func(used, size int64, unit float64) string {
+		return fmt.Sprintf("%.1f of %.1f", float64(used)/unit, float64(size)/unit)
+	}
+	for _, t := range totals {
+		rows = append(rows, []string{
+			t.Architecture, strconv.Itoa(t.Nodes), strconv.Itoa(t.Pods),
+			share(t.MilliCPU, t.AllocatableMilliCPU, 1000), share(t.MemoryBytes, t.AllocatableMemoryBytes, 1<<30),
+		})
+	}
+	_, _ = io.WriteString(w, "\n") // the next write reports an error too
+	return table.Write(w, rows)
 }
 
 // writeList writes a pod at a time, since each may have 256 KiB of annotations.

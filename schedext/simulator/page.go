@@ -26,7 +26,8 @@ func (r *Recorder) Page(opts PageOptions) *Page { return &Page{page.ReadOnly(r.r
 // ServeHTTP implements http.Handler.
 func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.page.ServeHTTP(w, r) }
 
-// Start schedules the waiting pods, and again after each change, until ctx ends. A recorder's page does not need it.
+// Start schedules the waiting pods, and again after each change, until ctx ends. Those of a snapshot
+// wait until the page is told to continue. A recorder's page does not need it.
 func (p *Page) Start(ctx context.Context) error { return p.page.Start(ctx) }
 
 // NeedLeaderElection is false, for controller-runtime's manager: every replica serves its own page.

@@ -84,7 +84,7 @@ func (s *Simulator) DeletePod(namespace, name string) error {
 
 // Schedule tries each pod that has no node, by priority and then in the order of
 // arrival, and returns their results. An extender's error is that pod's result:
-// the only error here is that of ctx.
+// the only errors here are those of ctx and of the real engine.
 func (s *Simulator) Schedule(ctx context.Context) ([]Result, error) {
 	results, err := s.model.Schedule(ctx)
 	return publicResults(results), err

@@ -90,7 +90,7 @@ func TestTheCycle(t *testing.T) {
 		"a class gives priority":    {node("a", "") + "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: hi}, value: 5}\n" + pod("x", "4", "nodeName: a") + pod("p", "1", "priorityClassName: hi"), "after preempting"},
 		"freed room is used":        {node("a", "") + pod("x", "4", "nodeName: a") + pod("w", "1", "priority: 1") + pod("p", "1", "priority: 2, preemptionPolicy: Never"), "Scheduled a"},
 		"an absurd request":         {two + pod("p", "9Ei", ""), "2 Insufficient cpu"},
-		"what is not modelled":      {two + pod("p", "1", "priorityClassName: lost, topologySpreadConstraints: [{}]"), "[not modelled: topologySpreadConstraints the PriorityClass lost was not given"},
+		"what is not modelled":      {two + pod("p", "1", "priorityClassName: lost, resourceClaims: [{name: gpu}]"), "[not modelled: resourceClaims the PriorityClass lost was not given"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, _ := outcome(t, newSimulator(t, "", c.objects))
@@ -119,10 +119,12 @@ func TestExtenders(t *testing.T) {
 		"a node that did not fit":  {"filterVerb: f", pod("x", "4", "nodeName: a"), replies{"/f": `{"Nodes":{"items":[{"metadata":{"name":"a"}}]}}`}, `the node "a", which it was not offered`},
 		"ignorable":                {names + ", ignorable: true", pod("x", "1", "nodeName: a"), nil, "Scheduled b: the best of 2 nodes[ignorable, and skipped"},
 		"not interested":           {names + ", managedResources: [{name: x.io/gpu}]", pod("x", "1", "nodeName: a"), nil, "Scheduled b: the best of 2 nodes[]"},
-		"a weight":                 {"prioritizeVerb: p, weight: 2", pod("x", "2", "nodeName: a"), replies{"/p": `[{"Host":"a","Score":2}]`}, "Scheduled a"},
-		"too little weight":        {"prioritizeVerb: p, weight: 1", pod("x", "2", "nodeName: a"), replies{"/p": `[{"Host":"a","Score":2}]`}, "Scheduled b"},
+		"a weight":                 {"prioritizeVerb: p, weight: 3", pod("x", "2", "nodeName: a"), replies{"/p": `[{"Host":"a","Score":2}]`}, "Scheduled a"},
+		"a huge weight":            {"prioritizeVerb: p, weight: 9223372036854775807", pod("x", "2", "nodeName: a"), replies{"/p": `[{"Host":"a","Score":2},{"Host":"b","Score":1}]`}, "Scheduled a"},
+		"too little weight":        {"prioritizeVerb: p, weight: 2", pod("x", "2", "nodeName: a"), replies{"/p": `[{"Host":"a","Score":2}]`}, "Scheduled b"},
 		"a prioritizer's error":    {"prioritizeVerb: p, weight: 1", "", replies{"/p": `[{"Score":1.5}]`}, "[ignored: extender http://e/, prioritize: the reply is unreadable"},
-		"a failed bind":            {"bindVerb: b, ignorable: true", "", replies{"/b": `{"Error":"taken"}`}, "Failed : extender http://e/, bind: taken"},
+		"a failed bind":            {"bindVerb: b", "", replies{"/b": `{"Error":"taken"}`}, "Failed : extender http://e/, bind: taken"},
+		"a failed ignorable bind":  {"bindVerb: b, ignorable: true", pod("x", "4", "nodeName: a"), replies{"/b": `{"Error":"taken"}`}, "Scheduled b: the only node that fits[ignorable, and skipped"},
 		"preemption refused":       {"preemptVerb: v", full, replies{"/v": `{}`}, "Unschedulable"},
 		"a victim from nowhere":    {"preemptVerb: v", full, replies{"/v": `{"NodeNameToMetaVictims":{"a":{"Pods":[null]}}}`}, "a victim that is not on the node"},
 		"preemption elsewhere":     {"preemptVerb: v", full, replies{"/v": `{"NodeNameToMetaVictims":{"z":null}}`}, `the node "z", which it was not offered`},
@@ -284,7 +286,7 @@ func TestBadConfigurations(t *testing.T) {
 		_, err := simulator.ParseConfig([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}
-	assert.Len(t, newSimulator(t, "profiles: [{plugins: {score: {disabled: [{name: '*'}]}}, pluginConfig: [{name: NodeResourcesFit, args: {}}]}]", "").Warnings(), 2)
+	assert.Len(t, newSimulator(t, "profiles: [{plugins: {score: {enabled: [{name: Coscheduling}]}}, pluginConfig: [{name: NodeAffinity, args: {addedAffinity: {}}}]}]", "").Warnings(), 2)
 }
 
 func BenchmarkSchedule(b *testing.B) {

@@ -17,6 +17,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch/archprom"
 	"github.com/kubemoor/kubemoor/arch/credentials"
 	"github.com/kubemoor/kubemoor/arch/images"
+	"github.com/kubemoor/kubemoor/arch/logins"
 	"github.com/kubemoor/kubemoor/arch/registry"
 	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
@@ -25,6 +26,9 @@ import (
 
 // Flags are the registry flags.
 type Flags struct {
+	// Secrets, if set, stands in for a cluster's.
+	Secrets logins.SecretGetter
+
 	registry registry.Options
 	cache    arch.CacheOptions
 	mirrors  []string
@@ -118,6 +122,7 @@ func (f *Flags) options(cluster kubernetes.Interface) (images.Options, error) {
 		return opts, errors.New("--cache-size, --registry-timeout and --registry-concurrency must be above zero, and --cache-ttl not below it")
 	}
 	opts.Cache.TTL = max(f.cache.TTL, time.Millisecond) // zero means "every time" here, and "the default" to the cache
+	opts.Secrets = f.Secrets
 	if cluster != nil {
 		opts.Secrets = credentials.NewCluster(cluster)
 	}
@@ -130,7 +135,7 @@ func (f *Flags) options(cluster kubernetes.Interface) (images.Options, error) {
 	if err != nil {
 		return opts, fmt.Errorf("--registry-mirror: %w", err)
 	}
-	opts.PullSecrets, err = f.logins.secretNames(cluster != nil)
+	opts.PullSecrets, err = f.logins.secretNames(opts.Secrets != nil)
 	if err != nil {
 		return opts, err
 	}

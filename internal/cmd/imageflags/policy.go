@@ -44,6 +44,16 @@ func (f *PolicyFlag) Follow(cluster kubernetes.Interface, log *slog.Logger, metr
 		namespaces := kube.NewNamespaces(cluster, kube.Options{Logger: log})
 		p = Placement{Namespaces: namespaces, Tasks: []serve.Task{namespaces.Start}, Checks: []func() error{namespaces.Ready}}
 	}
+	return f.load(p, log, metrics)
+}
+
+// ReadWith is for a command whose namespaces come from files.
+func (f *PolicyFlag) ReadWith(namespaces placement.NamespaceGetter, log *slog.Logger) (arch.Policy, error) {
+	p, err := f.load(Placement{Namespaces: namespaces}, log, nil)
+	return p.Policy, err
+}
+
+func (f *PolicyFlag) load(p Placement, log *slog.Logger, metrics *scrape.Page) (Placement, error) {
 	opts := placement.Options{Namespaces: p.Namespaces, Logger: log}
 	if f.Path == "" {
 		var err error

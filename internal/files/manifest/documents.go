@@ -116,7 +116,7 @@ func (p *parser) yaml(doc chunk, inherited metav1.TypeMeta) {
 		p.failf(doc.line, "the document is larger than %d MiB", maxObjectBytes>>20)
 		return
 	}
-	data, err := yamlfile.ToJSON(doc.text)
+	data, repeated, err := yamlfile.ToJSONNotingRepeats(doc.text)
 	if err != nil {
 		line, message := yamlfile.Diagnose(doc.text, err)
 		if bytes.Contains(doc.text, []byte("{{")) {
@@ -129,7 +129,20 @@ func (p *parser) yaml(doc chunk, inherited metav1.TypeMeta) {
 		p.failf(doc.line+line-1, "%s", yamlfile.NonBreakingSpace)
 		return
 	}
+	p.converted(data, repeated, doc, inherited)
+}
+
+// converted takes the JSON that a YAML document came to.
+func (p *parser) converted(data []byte, repeatedKey string, doc chunk, inherited metav1.TypeMeta) {
+	before := len(p.objects)
 	p.value(data, doc.line, false, inherited, 0)
+	added := p.objects[before:]
+	if len(added) > 0 {
+		added[0].RepeatedKey = repeatedKey
+	}
+	if len(added) == 1 {
+		added[0].text = doc.text
+	}
 }
 
 // yamlList reads a List as kubectl prints it item by item, which bounds memory and
@@ -176,8 +189,8 @@ func (p *parser) jsonStream(doc chunk) {
 			continue
 		}
 		if len(value) <= maxObjectBytes {
-			if data, err := yamlfile.ToJSON(value); err == nil {
-				p.value(data, line, false, metav1.TypeMeta{}, 0)
+			if data, repeated, err := yamlfile.ToJSONNotingRepeats(value); err == nil {
+				p.converted(data, repeated, chunk{value, line}, metav1.TypeMeta{})
 				return
 			}
 		}

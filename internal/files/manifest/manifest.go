@@ -19,6 +19,7 @@ import (
 
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 )
 
 const (
@@ -56,6 +57,10 @@ type Object struct {
 	APIVersion, Kind string
 	Metadata         Metadata
 	JSON             []byte
+	// RepeatedKey is one that a mapping of its YAML has twice.
+	RepeatedKey string
+	// text is the object as it was written, if that is known. It begins on the line of the Place.
+	text []byte
 }
 
 // Metadata is what identifies an object. Labels are left out, since a number in
@@ -93,10 +98,29 @@ func (o Object) Group() string {
 
 // Decode reads the object into a type of the caller's. Its error gives the place.
 func Decode[T any](o Object, into *T) error {
-	if err := jsonscan.Decode(o.JSON, maxParts, into); err != nil {
-		return o.Errorf("%s %q: %w", o.Kind, o.Name(), explain(err))
+	err := jsonscan.Decode(o.JSON, maxParts, into)
+	if err == nil {
+		return nil
 	}
-	return nil
+	place := o.Place
+	field, isField := errors.AsType[*jsonscan.FieldError](jsonscan.Explain[T](o.JSON, err))
+	if isField && o.text != nil {
+		place.Line += yamlfile.LineOf(o.text, field.Path) - 1
+	}
+	if _, isWrongType := errors.AsType[*json.UnmarshalTypeError](err); isField && !isWrongType {
+		err = field
+	}
+	return place.Errorf("%s %q: %w", o.Kind, o.Name(), explain(err))
+}
+
+// TypedJSON is the object with its apiVersion and kind, which the items of a list may lack.
+func (o Object) TypedJSON() []byte {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(o.JSON, &members) // it was read as a mapping
+	members["apiVersion"], _ = json.Marshal(cmp.Or(o.APIVersion, "v1"))
+	members["kind"], _ = json.Marshal(o.Kind)
+	typed, _ := json.Marshal(members)
+	return typed
 }
 
 func explain(err error) error {
@@ -242,7 +266,12 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 	}
 	o := Object{Place: Place{p.file, line}, APIVersion: cmp.Or(head.APIVersion, inherited.APIVersion), Kind: cmp.Or(head.Kind, inherited.Kind), JSON: data}
 	o.Kind = o.canonicalKind()
+	if counted {
+		o.text = data
+	}
 	switch {
+	case o.Kind == "" && IsExport(data):
+		p.export(data, line, counted, depth)
 	case o.Kind == "" && isCompose(data):
 		o.Kind = ComposeKind
 		p.objects = append(p.objects, o)

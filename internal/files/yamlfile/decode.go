@@ -40,7 +40,7 @@ func AsJSON(text []byte) ([]byte, error) {
 	}
 	data, err := ToJSON(text)
 	if err != nil && jsonErr == nil {
-		line, message := Locate(err)
+		line, message := Diagnose(text, err)
 		last := bytes.Count(bytes.TrimRight(text, "\n"), []byte("\n")) + 1 // the parser may point past the end
 		return nil, fmt.Errorf("line %d: %s", min(line, last), message)
 	} else if err != nil {

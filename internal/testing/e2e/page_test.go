@@ -113,6 +113,7 @@ func TestThePageInChromium(t *testing.T) {
 	b.edit("#open-config", "extenders:", "extenders: [\n")
 	b.sees("#editor-error", "line ")
 	b.shoot("editor")
+	b.press("#discard")
 	b.do(chromedp.KeyEvent(kb.Escape))
 	b.edit("#open-config", "predicates/arch", "predicates/always_true")
 	b.sees("#status", "11 pods · 0 without a node")
@@ -129,7 +130,7 @@ func TestThePageInChromium(t *testing.T) {
 	b.press("[aria-label='Delete node batch']")
 	b.sees("#status", "5 nodes · 11 pods")
 
-	b.do(chromedp.SetUploadFiles(chromedp.CSS("#import-file"), []string{tc.WriteFile(t, "snapshot.json", saved)}))
+	b.upload(string(saved))
 	b.sees("#status", "5 nodes · 11 pods · 1 without a node")
 	b.sees("#nodes", "batch")
 

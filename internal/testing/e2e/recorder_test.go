@@ -116,6 +116,14 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 
 	recorder, url, routed := startRecorder(t, c, config)
 	c.StartScheduler(t, c.Kubeconfig, routed)
+	t.Run("its page shows the calls, and offers no change", func(t *testing.T) {
+		b := openPage(t, url+"/#pod=default%2Ffirst")
+		b.sees("#detail", "first", "2 of 2 nodes passed")
+		b.sees("#mode", "recorder")
+		assert.Equal(t, "false", b.eval("[...document.querySelectorAll('.edits')].some((e) => e.checkVisibility())"))
+		b.press("#open-config")
+		assert.Equal(t, "true", b.eval("text.readOnly"))
+	})
 	t.Run("the four annotations and the reasons are the simulator's", func(t *testing.T) {
 		tc.Eventually(t, func(collect *assert.CollectT) {
 			assert.Equal(collect, want, summary(collect, c.Pod(collect, first), prefix))

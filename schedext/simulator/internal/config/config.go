@@ -14,6 +14,7 @@ import (
 	componentconfig "k8s.io/component-base/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
 	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
@@ -25,20 +26,40 @@ const (
 	maxExtenders   = 100
 )
 
-// Parse reads a KubeSchedulerConfiguration in YAML or JSON. Like kube-scheduler, it refuses unknown fields.
+// Parse reads a KubeSchedulerConfiguration in YAML or JSON, by itself or in a wrapper. Like kube-scheduler, it refuses unknown fields.
 func Parse(data []byte) (*schedulerv1.KubeSchedulerConfiguration, error) {
-	data, err := textfile.Read(bytes.NewReader(data), maxConfigBytes)
+	text, err := textfile.Read(bytes.NewReader(data), maxConfigBytes)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = yamlfile.AsJSON(data); err != nil {
+	data, err = yamlfile.AsJSON(text)
+	if err != nil {
 		return nil, err
+	}
+	var outer wrapper
+	_ = json.Unmarshal(data, &outer) // what does not fit is no wrapper
+	switch {
+	case outer.Kind == "ConfigMap":
+		key, err := outer.inConfigMap()
+		if err != nil {
+			return nil, err
+		}
+		config, err := Parse([]byte(outer.Data[key]))
+		if err != nil {
+			return nil, fmt.Errorf("in the ConfigMap's %.100s: %w", key, err)
+		}
+		return config, nil
+	case outer.Kind == "" && outer.SchedulerConfig != nil:
+		return FromExport(outer.SchedulerConfig)
 	}
 	config := new(schedulerv1.KubeSchedulerConfiguration)
 	if json.Unmarshal(data, &config.TypeMeta) != nil || config.GroupVersionKind() != schedulerv1.SchemeGroupVersion.WithKind(configKind) {
 		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s", schedulerv1.SchemeGroupVersion, configKind)
 	}
 	if err := yamlfile.DecodeStrict(data, config); err != nil {
+		if field, ok := errors.AsType[*jsonscan.FieldError](err); ok {
+			err = fmt.Errorf("line %d: %w", yamlfile.LineOf(text, field.Path), err)
+		}
 		return nil, err
 	}
 	return config, Validate(config)

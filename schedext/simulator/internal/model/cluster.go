@@ -35,6 +35,14 @@ type cluster struct {
 	// notes name the kinds of objects that were read, and bear on placement, but are not modelled.
 	notes   []string
 	history view.History
+	flocks  flocks
+	images  map[string]pulled
+	surroundings
+	logins logins
+	// loadedConfig is that of the last kube-scheduler-simulator export that was loaded.
+	loadedConfig []byte
+	// imported says that nothing has been scheduled since this came from a snapshot.
+	imported bool
 
 	seed   uint64
 	random *rand.Rand
@@ -42,15 +50,18 @@ type cluster struct {
 	// next is the node at which the next sample starts.
 	next  int
 	stamp uint64
-	// lowest is a bound on the priority of placed pods, and repellers counts those with required anti-affinity.
-	lowest    int32
-	repellers int
+	// lowest is a bound on the priority of placed pods.
+	lowest int32
+	// These are reused by each cycle.
+	scratchNodes  []*node
+	scratchPoints []int64
 }
 
 func newCluster(seed uint64, historyBytes int64) cluster {
 	return cluster{
 		reader: wire.Reader{Known: map[string]*wire.Node{}}, byKey: map[string]*pod{}, history: view.History{Limit: historyBytes},
 		slots: []*node{nil}, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), lowest: math.MaxInt32,
+		flocks: newFlocks(), images: map[string]pulled{}, surroundings: newSurroundings(), logins: newLogins(),
 	}
 }
 
@@ -60,10 +71,13 @@ type batch struct {
 	pods    []*v1.Pod
 	classes []*schedulingv1.PriorityClass
 	notes   []string
+	objects []Object
+	// replaced are the keys of the pods that go.
+	replaced map[string]bool
 }
 
 func (c *cluster) add(b batch) error {
-	if len(c.nodes)+len(b.nodes) > wire.MaxNodes || len(c.pods)+len(b.pods) > maxPods {
+	if len(c.nodes)+len(b.nodes) > wire.MaxNodes || len(c.pods)+len(b.pods)-len(b.replaced) > maxPods {
 		return fmt.Errorf("there would be more than %d nodes or %d pods", wire.MaxNodes, maxPods)
 	}
 	classes, taken := slices.Concat(c.classes, b.classes), map[string]bool{}
@@ -82,16 +96,21 @@ func (c *cluster) add(b batch) error {
 		pods[i], err = newPod(given, c.serial+i, classes)
 		if err != nil {
 			return err
-		} else if key := pods[i].key(); c.byKey[key] != nil || taken[key] {
+		} else if key := pods[i].key(); c.byKey[key] != nil && !b.replaced[key] || taken[key] {
 			return fmt.Errorf("there is already a pod named %q", key)
 		}
 		taken[pods[i].key()] = true
+	}
+	c.deletePods(b.replaced)
+	for _, o := range b.objects {
+		c.put(o)
 	}
 	pack(nodes)
 	for _, n := range nodes {
 		n.Slot = len(c.slots)
 		c.slots = append(c.slots, n)
 		c.reader.Known[n.Name] = &n.Node
+		c.noteImages(n)
 	}
 	for i := 0; len(nodes) > 0 && i < len(c.pods); i++ {
 		if p := c.pods[i]; taken[p.result.Node] { // it came before its node
@@ -100,6 +119,7 @@ func (c *cluster) add(b batch) error {
 	}
 	for _, p := range pods {
 		c.byKey[p.key()] = p
+		p.flock = c.flocks.of(p)
 		c.account(p, 1)
 	}
 	c.nodes, c.pods, c.classes, c.serial = append(c.nodes, nodes...), append(c.pods, pods...), classes, c.serial+len(pods)
@@ -128,9 +148,7 @@ func (c *cluster) account(p *pod, sign int) {
 		return
 	}
 	n.used.Add(p.requests, int64(sign))
-	if p.repels() {
-		c.repellers += sign
-	}
+	p.flock.count(n, sign)
 	if sign > 0 {
 		n.pods, c.lowest = append(n.pods, p), min(c.lowest, p.priority)
 	} else {
@@ -147,14 +165,40 @@ func (c *cluster) settle(p *pod, outcome *result.Result) {
 }
 
 func (c *cluster) deletePod(key string) error {
-	p := c.byKey[key]
-	if p == nil {
+	if c.byKey[key] == nil {
 		return fmt.Errorf("pod %q: %w", key, ErrNotFound)
 	}
-	c.account(p, -1)
-	delete(c.byKey, key)
-	c.pods = slices.DeleteFunc(c.pods, func(other *pod) bool { return other == p })
+	c.deletePods(map[string]bool{key: true})
 	return nil
+}
+
+func (c *cluster) deletePods(keys map[string]bool) {
+	gone := map[*pod]bool{}
+	for key := range keys {
+		p := c.byKey[key]
+		gone[p] = true
+		c.account(p, -1)
+		c.history.Forget(p.result)
+		delete(c.byKey, key)
+	}
+	if len(gone) > 0 {
+		c.pods = slices.DeleteFunc(c.pods, func(p *pod) bool { return gone[p] })
+	}
+}
+
+func (p *pod) belongsToNode() bool {
+	_, isStatic := p.given.Annotations[v1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(p.given)
+	return isStatic || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+}
+
+// unbind sends a pod back to the queue, as if its controller had made it again.
+func (c *cluster) unbind(p *pod) {
+	unbound := *p.given
+	unbound.Spec.NodeName = ""
+	unbound.Status = v1.PodStatus{}
+	p.setGiven(&unbound)
+	c.settle(p, p.firstResult())
 }
 
 func (c *cluster) deleteNode(name string) error {
@@ -163,18 +207,19 @@ func (c *cluster) deleteNode(name string) error {
 		return fmt.Errorf("node %q: %w", name, ErrNotFound)
 	}
 	for _, p := range slices.Clone(n.pods) {
-		if owner := metav1.GetControllerOf(p.given); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
+		if p.belongsToNode() {
 			_ = c.deletePod(p.key()) // it is there
-			continue
+		} else {
+			c.unbind(p)
 		}
-		unbound := *p.given
-		unbound.Spec.NodeName, unbound.Status = "", v1.PodStatus{}
-		p.given = &unbound
-		c.settle(p, p.firstResult())
 	}
 	delete(c.reader.Known, name)
 	c.slots[n.Slot] = nil
 	c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
+	for name, image := range c.images {
+		image.slots = slices.DeleteFunc(image.slots, func(slot int32) bool { return slot == int32(n.Slot) })
+		c.images[name] = image
+	}
 	return nil
 }
 

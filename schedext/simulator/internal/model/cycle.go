@@ -26,7 +26,11 @@ type cycle struct {
 	ctx     context.Context
 	pod     *pod
 	podJSON func() json.RawMessage
-	profile profile
+	profile *profile
+	// bound are the volumes of its claims.
+	bound  []*v1.PersistentVolume
+	spread []*constraint
+	near   neighbours
 	// extended are the requested resources beside CPU and memory that the scheduler checks.
 	extended []v1.ResourceName
 	result   result.Result
@@ -45,15 +49,11 @@ func (c *cycle) warn(format string, args ...any) {
 func (s *Simulator) attempt(ctx context.Context, p *pod) (result.Result, []*pod) {
 	c := &cycle{Simulator: s, ctx: ctx, pod: p, result: p.newResult(result.Unschedulable)}
 	c.podJSON = sync.OnceValue(func() json.RawMessage { return wire.Encode(p.given) })
-	var known bool
-	c.profile, known = s.profiles[p.given.Spec.SchedulerName]
-	gates := p.given.Spec.SchedulingGates
+	c.profile = s.profiles[p.given.Spec.SchedulerName]
+	c.result.Reason = s.whySkipped(p)
 	switch {
-	case !known:
+	case c.result.Reason != "":
 		c.result.State = result.Skipped
-		c.result.Reason = fmt.Sprintf("its schedulerName is %s, and the configuration has %s", p.given.Spec.SchedulerName, strings.Join(slices.Sorted(maps.Keys(s.profiles)), ", "))
-	case len(gates) > 0:
-		c.result.State, c.result.Reason = result.Skipped, "it waits for the scheduling gate "+gates[0].Name
 	case len(s.nodes) == 0:
 		c.result.Reason = "no nodes available to schedule pods"
 	default:
@@ -66,16 +66,32 @@ func (s *Simulator) attempt(ctx context.Context, p *pod) (result.Result, []*pod)
 	return c.result, c.victims
 }
 
+// whySkipped is empty for a pod that the scheduler would try.
+func (s *Simulator) whySkipped(p *pod) string {
+	spec := &p.given.Spec
+	if s.profiles[spec.SchedulerName] == nil {
+		names := strings.Join(slices.Sorted(maps.Keys(s.profiles)), ", ")
+		return fmt.Sprintf("its schedulerName is %s, and the configuration has %s", spec.SchedulerName, names)
+	}
+	if len(spec.SchedulingGates) > 0 {
+		return "it waits for the scheduling gate " + spec.SchedulingGates[0].Name
+	}
+	return ""
+}
+
 func (c *cycle) run() error {
 	for name, amount := range c.pod.requests.Others {
-		if amount > 0 && !c.ignored[name] {
+		if amount > 0 && !c.ignored[name] && !c.profile.ignores(name) {
 			c.extended = append(c.extended, name)
 		}
 	}
 	slices.Sort(c.extended)
-	if c.repellers > 0 {
-		c.warn("other pods have required pod anti-affinity, which is not modelled")
+	var anyUnbound bool
+	c.bound, anyUnbound = c.volumesOf(c.pod.given)
+	if anyUnbound {
+		c.warn(unboundClaim)
 	}
+	c.countPods()
 	nodes, err := c.filter(c.feasible())
 	if err == nil && len(nodes) == 0 {
 		c.result.Reason = summarize(len(c.nodes), append(c.refused, c.result.Refused...))
@@ -101,7 +117,6 @@ func (c *cycle) run() error {
 // feasible runs the scheduler's own filters until it has a sample, going on from where the last pod stopped.
 func (c *cycle) feasible() []*wire.Node {
 	want := c.profile.sample(len(c.nodes))
-	choosy := c.pod.given.Spec.Affinity != nil || len(c.pod.given.Spec.NodeSelector) > 0
 	found, looked := make([]*wire.Node, 0, want), 0
 	for at := c.next % len(c.nodes); looked < len(c.nodes) && len(found) < want; looked++ {
 		n := c.nodes[at]
@@ -109,14 +124,9 @@ func (c *cycle) feasible() []*wire.Node {
 		if at == len(c.nodes) {
 			at = 0
 		}
-		var reason string
-		if choosy || !n.open {
-			reason = c.pod.barred(n.given)
-		}
+		reason, unresolvable := c.refusal(n, &n.used)
 		if reason != "" {
-			c.result.Refused = append(c.result.Refused, result.Refusal{Node: n.Name, Reason: reason, Unresolvable: true})
-		} else if reason := short(&c.pod.requests, &n.used, &n.size, c.extended); reason != "" {
-			c.result.Refused = append(c.result.Refused, result.Refusal{Node: n.Name, Reason: reason})
+			c.result.Refused = append(c.result.Refused, result.Refusal{Node: n.Name, Reason: reason, Unresolvable: unresolvable})
 		} else {
 			found = append(found, &n.Node)
 		}
@@ -199,7 +209,7 @@ func (c *cycle) collectRefusals(call result.Call, offered, passed []*wire.Node) 
 	}
 }
 
-// bind fails on an error even of an ignorable extender, as kube-scheduler does.
+// bind leaves the pod to the default binder if an ignorable extender fails, as kube-scheduler does.
 func (c *cycle) bind(node string) error {
 	for _, e := range c.extenders {
 		if pod := c.pod.given; e.Takes(result.Bind, pod) {
@@ -207,6 +217,10 @@ func (c *cycle) bind(node string) error {
 			call.Node = node
 			_, err := c.call(e, &call, wire.Encode(extenderv1.ExtenderBindingArgs{PodName: pod.Name, PodNamespace: pod.Namespace, PodUID: pod.UID, Node: node}), nil)
 			c.result.Calls = append(c.result.Calls, call)
+			if err != nil && e.Ignorable {
+				c.warn("ignorable, and skipped: %v", err)
+				continue
+			}
 			return err
 		}
 	}

@@ -21,20 +21,56 @@ func tolerates(pod *v1.Pod, taint *v1.Taint) bool {
 	return corev1helper.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, taint, false)
 }
 
-// barred gives the reason, in kube-scheduler's words, why the pod cannot run on the node however empty it is.
-func (p *pod) barred(n *v1.Node) string {
-	if n.Spec.Unschedulable && !tolerates(p.given, &v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}) {
-		return "node(s) were unschedulable"
-	}
+func (p *pod) toleratesTaints(n *v1.Node) bool {
 	for i := range n.Spec.Taints {
-		if taint := &n.Spec.Taints[i]; keepsOff(taint) && !tolerates(p.given, taint) {
-			return "node(s) had untolerated taint(s)"
+		taint := &n.Spec.Taints[i]
+		if keepsOff(taint) && !tolerates(p.given, taint) {
+			return false
 		}
 	}
-	if matches, _ := p.affinity.Match(n); !matches { // a term that cannot be parsed matches nothing
-		return "node(s) didn't match Pod's node affinity/selector"
+	return true
+}
+
+func (p *pod) selects(n *v1.Node) bool {
+	if !p.choosy {
+		return true
 	}
-	return ""
+	matches, _ := p.affinity.Match(n) // a term that cannot be parsed matches nothing
+	return matches
+}
+
+var cordon = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
+
+// refusal runs the scheduler's own filters in their order, and gives the first reason in
+// kube-scheduler's words. It is unresolvable if evicting pods would not help.
+func (c *cycle) refusal(n *node, used *usage.Amounts) (reason string, unresolvable bool) {
+	on, p := &c.profile.filters, c.pod
+	switch {
+	case !n.open && on[nodeUnschedulable] && n.given.Spec.Unschedulable && !tolerates(p.given, &cordon):
+		return "node(s) were unschedulable", true
+	case !n.open && on[taintToleration] && !p.toleratesTaints(n.given):
+		return "node(s) had untolerated taint(s)", true
+	case on[nodeAffinity] && !p.selects(n.given):
+		return "node(s) didn't match Pod's node affinity/selector", true
+	case on[nodePorts] && !p.portsAreFree(n):
+		return "node(s) didn't have free ports for the requested pod ports", false
+	}
+	if reason := short(&p.requests, used, &n.size, c.extended); reason != "" && on[resourcesFit] {
+		return reason, false
+	}
+	if reason := volumeRefusal(c.bound, n.given); reason != "" && on[volumeBinding] {
+		return reason, true
+	}
+	if reason, unresolvable := spreadRefusal(c.spread, n); reason != "" {
+		return reason, unresolvable
+	}
+	return c.near.refusal(n)
+}
+
+// countPods works out what the filters must know of the pods on other nodes.
+func (c *cycle) countPods() {
+	c.spread = c.hardConstraints()
+	c.near = c.findNeighbours()
 }
 
 var shortages = func() (texts [8]string) {

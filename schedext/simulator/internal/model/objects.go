@@ -10,10 +10,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/kubemoor/kubemoor/internal/files/manifest"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 	"github.com/kubemoor/kubemoor/internal/kube/podspec"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
@@ -30,9 +32,9 @@ type node struct {
 	pods       []*pod
 
 	// The rest is scratch space of the current cycle.
-	stamp         uint64
-	liked, taints int64
-	rank          result.Rank
+	stamp    uint64
+	crowding float64
+	rank     result.Rank
 }
 
 func newNode(given *v1.Node) (*node, error) {
@@ -80,10 +82,22 @@ type pod struct {
 	given    *v1.Pod
 	requests usage.Amounts
 	affinity nodeaffinity.RequiredNodeAffinity
+	// choosy is set for a pod with a node selector or node affinity.
+	choosy   bool
+	ports    []hostPort
+	flock    *flock
 	priority int32
 	warnings []string
 	serial   int
 	result   *result.Result
+	// admitted says that it has passed the admission hook, and absent that preemption is trying its node without it.
+	admitted, absent bool
+}
+
+func (p *pod) setGiven(given *v1.Pod) {
+	p.given = given
+	p.affinity = nodeaffinity.GetRequiredNodeAffinity(given)
+	p.choosy = len(given.Spec.NodeSelector) > 0 || affinity.Required(&given.Spec) != nil
 }
 
 func (p *pod) key() string { return view.Key(p.given.Namespace, p.given.Name) }
@@ -118,7 +132,8 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 	spec := &given.Spec
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, v1.DefaultSchedulerName)
 	manifest.DefaultRequests(spec)
-	p := &pod{given: given, serial: serial, affinity: nodeaffinity.GetRequiredNodeAffinity(given), warnings: unmodelled(given)}
+	p := &pod{serial: serial, ports: hostPortsOf(spec), warnings: unmodelled(given)}
+	p.setGiven(given)
 	if given.UID == "" {
 		sum := sha256.Sum256([]byte(p.key()))
 		given.UID = types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16]))
@@ -156,6 +171,11 @@ func checkSpec(spec *v1.PodSpec) error {
 			}
 		}
 	}
+	if spec.NodeName == "" {
+		if err := checkRulesOnPods(spec); err != nil {
+			return err
+		}
+	}
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil && spec.NodeName == "" {
 		_, err := nodeaffinity.NewNodeSelector(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 		return err
@@ -163,31 +183,31 @@ func checkSpec(spec *v1.PodSpec) error {
 	return nil
 }
 
-func (p *pod) repels() bool {
-	a := p.given.Spec.Affinity
-	return a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+func checkRulesOnPods(spec *v1.PodSpec) error {
+	for _, constraint := range spec.TopologySpreadConstraints {
+		if _, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err != nil {
+			return fmt.Errorf("its topology spread constraints: %w", err)
+		}
+	}
+	_, err := termsOf(&v1.Pod{Spec: *spec})
+	return err
 }
 
 func unmodelled(pod *v1.Pod) (warnings []string) {
-	spec, affinity := &pod.Spec, cmp.Or(pod.Spec.Affinity, new(v1.Affinity))
-	hostPort := func(c v1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(p v1.ContainerPort) bool { return p.HostPort != 0 || spec.HostNetwork })
-	}
+	spec := &pod.Spec
 	disk := func(v v1.Volume) bool {
-		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil ||
-			v.AzureDisk != nil || v.Cinder != nil || v.ISCSI != nil || v.RBD != nil
+		return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil || v.ISCSI != nil || v.RBD != nil
 	}
 	for what, used := range map[string]bool{
-		"podAffinity": affinity.PodAffinity != nil, "podAntiAffinity": affinity.PodAntiAffinity != nil,
-		"topologySpreadConstraints": len(spec.TopologySpreadConstraints) > 0, "resourceClaims": len(spec.ResourceClaims) > 0,
-		"a hostPort":          slices.ContainsFunc(spec.Containers, hostPort) || slices.ContainsFunc(spec.InitContainers, hostPort),
-		"a persistent volume": slices.ContainsFunc(spec.Volumes, disk), "nominatedNodeName": pod.Status.NominatedNodeName != "",
+		"resourceClaims":                    len(spec.ResourceClaims) > 0,
+		"a disk that the pod names itself":  slices.ContainsFunc(spec.Volumes, disk),
+		"nominatedNodeName":                 pod.Status.NominatedNodeName != "",
 		"what its RuntimeClass adds":        spec.RuntimeClassName != nil && pod.UID == "",
 		"a pod-level limit with no request": spec.Resources != nil && len(spec.Resources.Limits) > len(spec.Resources.Requests),
 		"a toleration's Lt or Gt":           slices.ContainsFunc(spec.Tolerations, func(t v1.Toleration) bool { return t.Operator == "Lt" || t.Operator == "Gt" }),
 	} {
 		if used {
-			warnings = append(warnings, "not modelled: "+what)
+			warnings = append(warnings, notModelled+what)
 		}
 	}
 	slices.Sort(warnings)

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"slices"
-
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
 )
 
@@ -17,7 +15,7 @@ func (s *Simulator) Version() uint64 {
 func (s *Simulator) Overview() view.Overview {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	o := view.Overview{Config: s.configText, Warnings: slices.Concat(s.configWarnings, s.warnings())}
+	o := view.Overview{Config: s.configText, ConfigTag: view.TagOf(s.configText), Warnings: s.allWarnings(), CanUndo: s.undo != nil}
 	for _, n := range s.nodes {
 		o.Nodes = append(o.Nodes, view.NewNodeRow(n.given, n.used, n.size))
 	}

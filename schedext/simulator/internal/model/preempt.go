@@ -36,7 +36,8 @@ func (p *pod) started() int64 {
 
 // preempt evicts pods, and then tries their node again, as the scheduler's next attempt would.
 func (c *cycle) preempt() ([]*wire.Node, error) {
-	if policy := c.pod.given.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever {
+	policy := c.pod.given.Spec.PreemptionPolicy
+	if !c.profile.filters[defaultPreemption] || policy != nil && *policy == v1.PreemptNever {
 		return nil, nil
 	}
 	candidates, err := c.review(c.candidates())
@@ -44,13 +45,11 @@ func (c *cycle) preempt() ([]*wire.Node, error) {
 		return nil, err
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int { return slices.Compare(a.harm(), b.harm()) })
-	used := best.node.used.Clone()
 	for _, victim := range best.victims {
-		used.Add(victim.requests, -1)
 		c.victims, c.result.Victims = append(c.victims, victim), append(c.result.Victims, victim.key())
 	}
 	var nodes []*wire.Node
-	if short(&c.pod.requests, &used, &best.node.size, c.extended) == "" {
+	if c.fitsWithout(best.node, best.victims) {
 		nodes, err = c.filter([]*wire.Node{&best.node.Node})
 	}
 	if len(nodes) == 0 {
@@ -73,7 +72,7 @@ func (c *cycle) candidates() (found []candidate) {
 		return nil
 	}
 	possible := slices.DeleteFunc(slices.Concat(c.result.Refused, c.refused), func(r result.Refusal) bool { return r.Unresolvable })
-	enough := max(1, c.profile.MinCandidateNodesAbsolute, len(possible)*c.profile.MinCandidateNodesPercentage/100)
+	enough := max(1, int(*c.profile.preemption.MinCandidateNodesAbsolute), len(possible)*int(*c.profile.preemption.MinCandidateNodesPercentage)/100)
 	for i, offset := 0, c.random.IntN(max(1, len(possible))); i < len(possible) && len(found) < enough; i++ {
 		n := c.node(possible[(offset+i)%len(possible)].Node)
 		if victims := c.victimsOn(n); len(victims) > 0 {
@@ -85,25 +84,39 @@ func (c *cycle) candidates() (found []candidate) {
 
 // victimsOn removes every pod of lower priority, and then spares as many as it can.
 func (c *cycle) victimsOn(n *node) []*pod {
-	lower := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.priority >= c.pod.priority })
-	used := n.used.Clone()
-	fits := func() bool { return short(&c.pod.requests, &used, &n.size, c.extended) == "" }
-	for _, p := range lower {
-		used.Add(p.requests, -1)
-	}
-	if !fits() {
+	victims := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.priority >= c.pod.priority })
+	if len(victims) == 0 || !c.fitsWithout(n, victims) {
 		return nil
 	}
-	slices.SortFunc(lower, byImportance)
-	var victims []*pod
-	for _, p := range lower {
-		used.Add(p.requests, 1)
-		if !fits() {
-			used.Add(p.requests, -1)
-			victims = append(victims, p)
+	slices.SortFunc(victims, byImportance)
+	for _, p := range slices.Clone(victims) {
+		others := slices.DeleteFunc(slices.Clone(victims), func(other *pod) bool { return other == p })
+		if c.fitsWithout(n, others) {
+			victims = others
 		}
 	}
 	return victims
+}
+
+// fitsWithout runs the filters as if some of the node's pods were gone.
+func (c *cycle) fitsWithout(n *node, gone []*pod) bool {
+	used := n.used.Clone()
+	for _, p := range gone {
+		used.Add(p.requests, -1)
+		p.absent = true
+		p.flock.count(n, -1)
+	}
+	spread, near := c.spread, c.near
+	if len(spread) > 0 || near.matter() {
+		c.countPods()
+	}
+	reason, _ := c.refusal(n, &used)
+	c.spread, c.near = spread, near
+	for _, p := range gone {
+		p.absent = false
+		p.flock.count(n, 1)
+	}
+	return reason == ""
 }
 
 // review hands the candidates from each extender to the next.

@@ -5,65 +5,14 @@ import (
 	"slices"
 	"sync"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-
 	"github.com/kubemoor/kubemoor/schedext"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/extenders"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
-	"github.com/kubemoor/kubemoor/schedext/simulator/internal/usage"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/wire"
 )
 
-// The weights of kube-scheduler's default profile, on scores of up to 100.
-const maxPoints, affinityWeight, taintWeight = 100, 2, 3
-
-func leastAllocated(n *node, want *usage.Amounts) int64 {
-	var sum, resources int64
-	for _, r := range [2][2]int64{{n.size.CPU, n.used.ScoredCPU + want.ScoredCPU}, {n.size.Memory, n.used.ScoredMemory + want.ScoredMemory}} {
-		if r[0] > 0 {
-			sum, resources = sum+max(0, r[0]-r[1])*maxPoints/r[0], resources+1
-		}
-	}
-	return sum / max(1, resources)
-}
-
-// ownScores adds least-allocated, preferred node affinity and PreferNoSchedule taints.
-func (c *cycle) ownScores(nodes []*wire.Node) error {
-	var terms []v1.PreferredSchedulingTerm
-	if a := c.pod.given.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-		terms = a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-	}
-	preferred, err := nodeaffinity.NewPreferredSchedulingTerms(terms)
-	if err != nil {
-		return fmt.Errorf("the preferred node affinity: %w", err)
-	}
-	var mostLiked, mostTaints int64
-	for _, w := range nodes {
-		n := c.nodeOf(w)
-		n.liked, n.taints = 0, 0
-		if len(terms) > 0 {
-			n.liked = preferred.Score(n.given)
-		}
-		for i := 0; !n.open && i < len(n.given.Spec.Taints); i++ {
-			if taint := &n.given.Spec.Taints[i]; !keepsOff(taint) && !tolerates(c.pod.given, taint) {
-				n.taints++
-			}
-		}
-		mostLiked, mostTaints = max(mostLiked, n.liked), max(mostTaints, n.taints)
-	}
-	for _, w := range nodes {
-		n := c.nodeOf(w)
-		n.rank = result.Rank{Node: w.Name, Own: leastAllocated(n, &c.pod.requests) + taintWeight*maxPoints}
-		if mostLiked > 0 {
-			n.rank.Own += affinityWeight * (maxPoints * n.liked / mostLiked)
-		}
-		if mostTaints > 0 {
-			n.rank.Own -= taintWeight * (maxPoints * n.taints / mostTaints)
-		}
-	}
-	return nil
-}
+// Larger weights and scores count as these, so that no sum overflows. They still outweigh all plug-ins.
+const maxExtenderWeight, maxExtenderScore = 1e12, 500
 
 // extenderScores asks all prioritizers at once, and ignores their errors, as kube-scheduler does.
 func (c *cycle) extenderScores(nodes []*wire.Node) {
@@ -96,7 +45,7 @@ func (c *cycle) extenderScores(nodes []*wire.Node) {
 			} else if score < 0 || score > schedext.MaxScore {
 				outOfRange++
 			}
-			c.nodeOf(w).rank.Extenders += score * call.Weight * (maxPoints / schedext.MaxScore)
+			c.nodeOf(w).rank.Extenders += min(max(score, -maxExtenderScore), maxExtenderScore) * min(call.Weight, maxExtenderWeight) * (maxPoints / schedext.MaxScore)
 		}
 		if strangers+outOfRange > 0 {
 			c.warn("extender %s scored %d unknown nodes, which are ignored, and %d outside 0 to 10, which count", call.Extender, strangers, outOfRange)

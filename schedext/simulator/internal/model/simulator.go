@@ -4,6 +4,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -39,15 +40,19 @@ type Simulator struct {
 	// version counts changes.
 	version  uint64
 	handlers map[string]http.Handler
+	hooks    Hooks
+	// undo is the cluster before the last change, if that was a deletion on a page.
+	undo *checkpoint
 	settings
 	cluster
 }
 
 // settings are what a configuration comes to.
 type settings struct {
+	config         *schedulerv1.KubeSchedulerConfiguration
 	configText     string
 	extenders      []*extenders.Extender
-	profiles       map[string]profile
+	profiles       map[string]*profile
 	ignored        map[v1.ResourceName]bool
 	configWarnings []string
 }
@@ -83,6 +88,7 @@ func newSettings(given *schedulerv1.KubeSchedulerConfiguration) (s settings, err
 			s.ignored[v1.ResourceName(r.Name)] = r.IgnoredByScheduler
 		}
 	}
+	s.config = given.DeepCopy()
 	s.profiles, s.configWarnings = profilesOf(given)
 	text, err := config.Format(given)
 	s.configText = string(text)
@@ -95,12 +101,24 @@ func (s *Simulator) change(do func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.version++
-	return do()
+	before := s.undo
+	err := do()
+	if err == nil && s.undo == before {
+		s.undo = nil
+	}
+	return err
 }
 
-// Configure takes a configuration from a page, and takes back every placement.
-func (s *Simulator) Configure(text string) error {
+// ErrConflict refuses an edit that would undo another.
+var ErrConflict = errors.New("the configuration was changed elsewhere since you opened it")
+
+// Configure takes a configuration from a page, and takes back every placement. Unless
+// basedOn is empty, it must be the [view.TagOf] the present configuration.
+func (s *Simulator) Configure(text, basedOn string) error {
 	return s.change(func() error {
+		if basedOn != "" && basedOn != view.TagOf(s.configText) {
+			return ErrConflict
+		}
 		if err := s.configure(text); err != nil {
 			return err
 		}
@@ -163,56 +181,6 @@ func (s *Simulator) DeletePod(namespace, name string) error {
 	return s.change(func() error { return s.deletePod(view.Key(namespace, name)) })
 }
 
-// Schedule tries each pod that has no node, by priority and then in the order of
-// arrival, and returns their results. An extender's error is that pod's result:
-// the only error here is that of ctx.
-func (s *Simulator) Schedule(ctx context.Context) ([]result.Result, error) {
-	s.mu.RLock()
-	queue := slices.DeleteFunc(slices.Clone(s.pods), func(p *pod) bool { return !p.pending() })
-	s.mu.RUnlock()
-	slices.SortStableFunc(queue, func(a, b *pod) int { return cmp.Compare(b.priority, a.priority) })
-	// An eviction may make more room than its pod needs, for one that was tried before it.
-	for rest := queue; len(rest) > 0 && ctx.Err() == nil; {
-		lastEviction := 0
-		for i, p := range rest {
-			if ctx.Err() == nil && s.step(ctx, p) {
-				lastEviction = i
-			}
-		}
-		rest = rest[:lastEviction]
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	extenders.CloseIdle(s.extenders)
-	results := make([]result.Result, len(queue))
-	for i, p := range queue {
-		results[i] = *p.result
-	}
-	return results, ctx.Err()
-}
-
-func (s *Simulator) step(ctx context.Context, p *pod) (evicted bool) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	if s.byKey[p.key()] != p || !p.pending() {
-		return false
-	}
-	outcome, victims := s.attempt(ctx, p)
-	if ctx.Err() != nil {
-		return false
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.version++
-	for _, victim := range victims {
-		gone := *victim.result
-		gone.State, gone.Node, gone.Reason = result.Preempted, "", fmt.Sprintf("evicted from %s for %s", victim.result.Node, p.key())
-		s.settle(victim, &gone)
-	}
-	s.settle(p, &outcome)
-	return len(victims) > 0
-}
-
 // Results has one for each pod, in the order of arrival.
 func (s *Simulator) Results() []result.Result {
 	s.mu.RLock()
@@ -244,5 +212,19 @@ func (s *Simulator) Detail(key string) (*v1.Pod, result.Result) {
 func (s *Simulator) Warnings() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Concat(s.configWarnings, s.warnings())
+	return s.allWarnings()
 }
+
+func (s *Simulator) allWarnings() []string {
+	all := slices.Concat(s.configWarnings, s.warnings())
+	if s.hooks.Engine != nil {
+		return slices.DeleteFunc(all, func(w string) bool {
+			needsController := slices.ContainsFunc(needControllers, func(kind string) bool { return strings.Contains(w, kind) })
+			return isAboutTheModel(w) && !needsController
+		})
+	}
+	return all
+}
+
+// needControllers are in the warnings that hold for the real engine too.
+var needControllers = []string{"ResourceQuota", "HorizontalPodAutoscaler", "would make"}

@@ -14,6 +14,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/kubemoor/kubemoor/internal/files/jsonscan"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
 	"github.com/kubemoor/kubemoor/internal/files/textfile"
 	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/config"
@@ -38,6 +39,8 @@ type snapshot struct {
 	Notes           []string          `json:"notes,omitempty"`
 	PriorityClasses []json.RawMessage `json:"priorityClasses,omitempty"`
 	Nodes           []json.RawMessage `json:"nodes"`
+	// Objects are the others that bear on placement.
+	Objects []json.RawMessage `json:"objects,omitempty"`
 	// Pods are savedPods.
 	Pods []json.RawMessage `json:"pods"`
 	// ReturnedNodes are those in extenders' replies, each once.
@@ -77,6 +80,9 @@ func (s *Simulator) encodeSnapshot() []byte {
 	for _, n := range s.nodes {
 		out.Nodes = append(out.Nodes, n.JSON)
 	}
+	for _, o := range s.sorted() {
+		out.Objects = append(out.Objects, o.JSON)
+	}
 	index := map[*json.RawMessage]int{}
 	for _, p := range s.pods {
 		saved := savedPod{Pod: wire.Encode(p.given), Warnings: p.warnings, Result: *p.result}
@@ -105,19 +111,12 @@ func (s *Simulator) Import(r io.Reader) error {
 	if data, err = yamlfile.AsJSON(data); err != nil {
 		return err
 	}
-	var head struct {
-		APIVersion, Kind string
-		Pods, Nodes      []struct{}
+	if manifest.IsExport(data) {
+		return s.importExport(data)
 	}
-	var in snapshot
-	if err := jsonscan.Decode(data, maxSnapshotParts, &head); err != nil {
-		return fmt.Errorf("it is no %s: %w", snapshotKind, err)
-	} else if err := yamlfile.CheckType(head.APIVersion, head.Kind, snapshotKind); err != nil {
+	in, err := decodeSnapshot(data)
+	if err != nil {
 		return err
-	} else if len(head.Pods) > maxPods || len(head.Nodes) > wire.MaxNodes {
-		return fmt.Errorf("there are more than %d pods or %d nodes", maxPods, wire.MaxNodes)
-	} else if unknown, err := strictjson.UnmarshalStrict(data, &in, strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
-		return cmp.Or(err, errors.Join(unknown...))
 	}
 	restored, err := in.restore(s.opts.HistoryBytes)
 	if err != nil {
@@ -127,9 +126,32 @@ func (s *Simulator) Import(r io.Reader) error {
 		if err := s.configure(in.Config); err != nil {
 			return fmt.Errorf("config: %w", err)
 		}
+		restored.logins = s.logins
+		restored.imported = true
 		s.cluster = restored
 		return nil
 	})
+}
+
+type snapshotHead struct {
+	APIVersion, Kind string
+	Pods, Nodes      []struct{}
+}
+
+func decodeSnapshot(data []byte) (snapshot, error) {
+	var head snapshotHead
+	var in snapshot
+	if err := jsonscan.Decode(data, maxSnapshotParts, &head); err != nil {
+		return in, fmt.Errorf("it is no %s: %w", snapshotKind, jsonscan.Explain[snapshotHead](data, err))
+	}
+	if err := yamlfile.CheckType(head.APIVersion, head.Kind, snapshotKind); err != nil {
+		return in, err
+	}
+	if len(head.Pods) > maxPods || len(head.Nodes) > wire.MaxNodes {
+		return in, fmt.Errorf("there are more than %d pods or %d nodes", maxPods, wire.MaxNodes)
+	}
+	unknown, err := strictjson.UnmarshalStrict(data, &in, strictjson.DisallowUnknownFields)
+	return in, cmp.Or(jsonscan.Explain[snapshot](data, err), errors.Join(unknown...))
 }
 
 func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
@@ -140,7 +162,7 @@ func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
 	for i, data := range list {
 		all[i] = new(T)
 		if err := jsonscan.Decode(data, wire.MaxParts, all[i]); err != nil {
-			return nil, fmt.Errorf("%s[%d]: %w", field, i, err)
+			return nil, fmt.Errorf("%s[%d]: %w", field, i, jsonscan.Explain[T](data, err))
 		}
 	}
 	return all, nil
@@ -156,7 +178,7 @@ func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
 			return nil, fmt.Errorf("the pods have more than %d calls", 5*maxPods)
 		}
 		if unknown, err := strictjson.UnmarshalStrict(data, &all[i], strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
-			return nil, fmt.Errorf("pods[%d]: %w", i, cmp.Or(err, errors.Join(unknown...)))
+			return nil, fmt.Errorf("pods[%d]: %w", i, cmp.Or(jsonscan.Explain[savedPod](data, err), errors.Join(unknown...)))
 		} else if len(all[i].Replies) != len(all[i].Result.Calls) {
 			return nil, fmt.Errorf("pods[%d] must have a reply for each call", i)
 		}
@@ -169,6 +191,9 @@ func (in snapshot) restore(historyBytes int64) (cluster, error) {
 	savedPods, err := decodeSaved(in.Pods)
 	if err != nil {
 		return c, err
+	}
+	for _, data := range in.Objects {
+		b.objects = append(b.objects, newObject(data))
 	}
 	var pods []json.RawMessage
 	for _, saved := range savedPods {

@@ -16,9 +16,10 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/kubemoor/kubemoor/internal/files/yamlfile"
 	"github.com/kubemoor/kubemoor/internal/serving/httpbody"
+	"github.com/kubemoor/kubemoor/schedext/simulator/internal/annotations"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/model"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/result"
 	"github.com/kubemoor/kubemoor/schedext/simulator/internal/view"
@@ -57,14 +58,16 @@ type Page struct {
 func Editable(s *model.Simulator, hosts []string) *Page {
 	p := ReadOnly(s, hosts)
 	p.sim = s
-	p.edit("PUT /api/config", true, func(_ *http.Request, body []byte) error { return s.Configure(string(body)) })
+	p.edit("PUT /api/config", true, func(r *http.Request, body []byte) error { return s.Configure(string(body), r.Header.Get("If-Match")) })
+	p.edit("POST /api/undo", true, func(*http.Request, []byte) error { return s.Undo() })
+	p.edit("POST /api/continue", true, func(*http.Request, []byte) error { return nil })
 	p.edit("POST /api/objects", true, func(_ *http.Request, body []byte) error { return s.Load("manifest", bytes.NewReader(body)) })
 	p.edit("POST /api/rerun", true, func(*http.Request, []byte) error {
 		s.Rewind()
 		return nil
 	})
-	p.edit("DELETE /api/node", true, func(r *http.Request, _ []byte) error { return s.DeleteNode(r.URL.Query().Get("name")) })
-	p.edit("DELETE /api/pod", true, func(r *http.Request, _ []byte) error { return s.DeletePod(podIn(r)) })
+	p.edit("DELETE /api/node", true, func(r *http.Request, _ []byte) error { return s.DeleteNodeUndoably(r.URL.Query().Get("name")) })
+	p.edit("DELETE /api/pod", true, func(r *http.Request, _ []byte) error { return s.DeletePodUndoably(podIn(r)) })
 	p.edit("PUT /api/snapshot", false, func(_ *http.Request, body []byte) error { return s.Import(bytes.NewReader(body)) })
 	p.mux.HandleFunc("GET /api/snapshot", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -140,14 +143,16 @@ func (p *Page) servePod(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "there is no such pod", http.StatusNotFound)
 		return
 	}
-	text, err := yaml.Marshal(pod)
+	text, err := yamlfile.FromJSON(wire.Encode(pod))
 	if err != nil {
 		text = wire.Encode(pod)
 	}
 	writeJSON(w, wire.Encode(struct {
 		Result result.Result `json:"result"`
 		YAML   string        `json:"yaml"`
-	}{outcome, string(text)}))
+		// Annotations are the extenders' results, each a JSON document.
+		Annotations map[string]string `json:"annotations"`
+	}{outcome, string(text), annotations.Of(outcome, pod)}))
 }
 
 func writeJSON(w http.ResponseWriter, data []byte) {
@@ -172,6 +177,8 @@ func (p *Page) edit(pattern string, schedule bool, do func(*http.Request, []byte
 		switch {
 		case errors.Is(err, model.ErrNotFound):
 			http.Error(w, err.Error(), http.StatusNotFound)
+		case errors.Is(err, model.ErrConflict):
+			http.Error(w, err.Error(), http.StatusPreconditionFailed)
 		case err != nil:
 			http.Error(w, err.Error(), httpbody.Status(err, http.StatusBadRequest))
 		default:
@@ -192,7 +199,8 @@ func (p *Page) ask() {
 
 // Start schedules the waiting pods, and again after each change, until ctx ends. A recorder's page does not need it.
 func (p *Page) Start(ctx context.Context) error {
-	if p.sim != nil && slices.ContainsFunc(p.sim.Results(), func(r result.Result) bool { return r.State == result.Waiting }) {
+	isWaiting := func(r result.Result) bool { return r.State == result.Waiting }
+	if p.sim != nil && !p.sim.Imported() && slices.ContainsFunc(p.sim.Results(), isWaiting) {
 		p.ask()
 	}
 	for {

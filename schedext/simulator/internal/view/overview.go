@@ -3,6 +3,8 @@ package view
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -12,12 +14,14 @@ import (
 
 // Overview is all that the page lists.
 type Overview struct {
-	ReadOnly bool      `json:"readOnly"`
-	Busy     bool      `json:"busy"`
-	Config   string    `json:"config"`
-	Warnings []string  `json:"warnings"`
-	Nodes    []NodeRow `json:"nodes"`
-	Pods     []PodRow  `json:"pods"`
+	ReadOnly  bool      `json:"readOnly"`
+	Busy      bool      `json:"busy"`
+	Config    string    `json:"config"`
+	ConfigTag string    `json:"configTag"`
+	CanUndo   bool      `json:"canUndo"`
+	Warnings  []string  `json:"warnings"`
+	Nodes     []NodeRow `json:"nodes"`
+	Pods      []PodRow  `json:"pods"`
 }
 
 // NodeRow is a node in an [Overview].
@@ -66,3 +70,6 @@ func Key(namespace, name string) string { return namespace + "/" + name }
 
 // Namespace gives the default one for none.
 func Namespace[S ~string](namespace S) string { return cmp.Or(string(namespace), v1.NamespaceDefault) }
+
+// TagOf tells one version of a configuration from another.
+func TagOf(config string) string { return fmt.Sprintf(`"%.12x"`, sha256.Sum256([]byte(config))) }

@@ -1,108 +1,129 @@
-import {bar, count, el, paged, tag} from './dom.js';
+// The panel of the selected pod.
+import {el} from './dom.js';
+import {bar, count, number, paged, tag} from './parts.js';
+import {keyOf, podQuery, redraw, remove, view} from './store.js';
 
-const time = (ns = 0) => `${Number((ns / 1e6).toPrecision(3)).toLocaleString('en')} ms`;
-const chips = (names) => paged(el('div.chips'), names, {shown: 12}, (name) => el('span.chip', name || '(no name)'));
+const time = (ns = 0) => `${number(Number((ns / 1e6).toPrecision(3)))} ms`;
 const heading = (title, note) => el('div.line', el('h3', title), el('span.quiet.end', note));
 
-function refusals(refused = []) {
-  const groups = [...Map.groupBy(refused, (r) => r.reason)].sort((a, b) => b[1].length - a[1].length);
-  return (
-    groups.length > 0 &&
-    paged(el('div.stack'), groups, {shown: 6}, ([reason, list]) =>
-      el(
-        'div.refusal',
-        el('span.wrap', el('b', `${list.length.toLocaleString('en')} refused: `), reason || 'no reason was given'),
-        chips(list.map((r) => r.node)),
-      ),
-    )
-  );
+// Each function below takes a name for its lists, under which they stay expanded.
+function chips(list, texts) {
+  const chip = (text) => el('span.chip', text || '(no name)');
+  return el('div.chips', paged(list, texts, 12, chip));
 }
 
-function call(c, winner) {
-  const passed = c.passed ?? [],
-    offered = count(c.offered, 'node');
-  const parts = [c.error && el('p.error', c.error)];
-  let note = offered;
-  if (c.verb === 'filter') {
-    note = `${passed.length.toLocaleString('en')} of ${offered} passed`;
-    parts.push(
-      refusals(c.refused),
-      passed.length > 0 &&
-        el('div.refusal.passed', el('b', `${passed.length.toLocaleString('en')} passed`), chips(passed)),
-    );
-  } else if (c.verb === 'prioritize') {
-    note = `${offered}, weight ${c.weight}`;
-    const scores = (c.scores ?? []).toSorted((a, b) => b.score - a.score || (b.node === winner) - (a.node === winner));
-    parts.push(paged(el('div'), scores, {shown: 8}, (s) => bar(s.node, s.score, [[s.score / 10]], s.node === winner)));
-  } else if (c.verb === 'preempt') {
-    const kept = Object.entries(c.victims ?? {});
-    note = `${kept.length} of ${offered} kept`;
-    parts.push(chips(kept.map(([node, v]) => `${node}: ${count(v?.Pods?.length ?? 0, 'victim')}`)));
-  } else {
-    note = `to ${c.node}`;
+function refusals(list, refused = []) {
+  const groups = [...Map.groupBy(refused, (r) => r.reason)].sort((a, b) => b[1].length - a[1].length);
+  function group([reason, members]) {
+    const title = el('span.wrap', el('b', `${number(members.length)} refused: `), reason || 'no reason was given');
+    const nodes = members.map((r) => r.node);
+    return el('div.refusal', title, chips(`${list} ${reason}`, nodes));
   }
-  return [heading(c.verb, `${note} · ${time(c.duration)}`), ...parts];
+  return groups.length > 0 && el('div.stack', paged(list, groups, 6, group));
+}
+
+// Each verb gives a note for its heading, and what goes below that.
+const verbs = {
+  filter(list, call) {
+    const passed = call.passed ?? [];
+    const passedBox = el('div.refusal.passed', el('b', `${number(passed.length)} passed`), chips(list, passed));
+    return [
+      `${number(passed.length)} of ${count(call.offered, 'node')} passed`,
+      refusals(`${list} refused`, call.refused),
+      passed.length > 0 && passedBox,
+    ];
+  },
+  prioritize(list, call, winner) {
+    const bestFirst = (a, b) => b.score - a.score || (b.node === winner) - (a.node === winner);
+    const row = (s) => bar(s.node, s.score, [[s.score / 10]], s.node === winner);
+    const scores = (call.scores ?? []).toSorted(bestFirst);
+    return [`${count(call.offered, 'node')}, weight ${call.weight}`, el('div', paged(list, scores, 8, row))];
+  },
+  preempt(list, call) {
+    const kept = Object.entries(call.victims ?? {});
+    const texts = kept.map(([node, victims]) => `${node}: ${count(victims?.Pods?.length ?? 0, 'victim')}`);
+    return [`${kept.length} of ${count(call.offered, 'node')} kept`, chips(list, texts)];
+  },
+  bind: (list, call) => [`to ${call.node}`],
+};
+
+function extenderCard(result, name, calls) {
+  const parts = calls.flatMap((call, i) => {
+    const draw = Object.hasOwn(verbs, call.verb) ? verbs[call.verb] : () => [''];
+    const [note, ...body] = draw(`${keyOf(result)} ${name} ${i}`, call, result.node);
+    return [heading(call.verb, `${note} · ${time(call.duration)}`), call.error && el('p.error', call.error), ...body];
+  });
+  return el('div.card', {key: name}, el('p.quiet.wrap', 'Extender ', el('code', name)), parts);
 }
 
 function ranking({ranking: ranks, node}) {
   const most = Math.max(1, ...ranks.map((r) => r.own + r.extenders));
-  return el(
-    'div.card',
-    heading('Total points', 'the scheduler’s own in grey, then the extenders’'),
-    el(
-      'div',
-      ranks.map((r) =>
-        bar(r.node, r.own + r.extenders, [[r.own / most, 'own'], [r.extenders / most]], r.node === node),
-      ),
-    ),
-  );
+  const row = (r) => bar(r.node, r.own + r.extenders, [[r.own / most, 'own'], [r.extenders / most]], r.node === node);
+  const title = heading('Total points', 'the scheduler’s own in grey, then the extenders’');
+  return el('div.card', {key: 'ranking'}, title, el('div', ranks.map(row)));
 }
 
-let definitionOpen = false;
+let copied = '';
+async function copy(name, text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    copied = text;
+  } catch {
+    view.problem = `The browser did not allow copying ${name}. Select it under “Resource definition and annotations”.`;
+  }
+  redraw();
+}
 
-export function detail({result: r, yaml}, onDelete) {
-  const definition = el(
-    'details',
-    {
-      id: 'definition',
-      open: definitionOpen,
-      ontoggle() {
-        definitionOpen = this.open;
-      },
-    },
-    el('summary', {focusKey: 'definition'}, 'Resource definition and annotations'),
-    el('pre', yaml),
-  );
+function annotationRows(annotations) {
+  return Object.entries(annotations ?? {})
+    .filter(([, text]) => text.startsWith('{') && text !== '{}')
+    .map(([key, text]) => {
+      const name = key.split('/').pop();
+      const button = el('button.small.end', {ariaLabel: `Copy ${name}`, onclick: () => copy(name, text)}, 'Copy');
+      return el('div.line', {key}, el('code', name), el('span.quiet', copied === text && 'copied'), button);
+    });
+}
+
+function verdict(result) {
+  const place = result.node && [el('span', 'On '), el('b', result.node), result.reason ? ': ' : ''];
+  const duration = result.duration > 0 && el('span.quiet', ` · ${time(result.duration)}`);
+  return el('p.wrap', {id: 'verdict'}, place, result.reason, duration);
+}
+
+export function detail() {
+  if (!view.detail) {
+    return [el('p.quiet', 'Select a pod to see what each extender said about it.')];
+  }
+  const {result, yaml, annotations} = view.detail;
+  const warnings = [...(result.warnings ?? [])];
+  if (warnings.some((w) => w.includes('not modelled'))) {
+    warnings.push('--engine=real runs kube-scheduler itself');
+  }
+  if (result.shortened) {
+    warnings.push('the history has cut this result to 20 entries a list');
+  }
+  const onclick = (event) => remove(event, 'pod', keyOf(result), podQuery(result));
+  const ownFilters = [heading('The scheduler’s own filters', ''), refusals(`${keyOf(result)} own`, result.refused)];
+  const byExtender = [...Map.groupBy(result.calls ?? [], (call) => call.extender)];
+  const copies = annotationRows(annotations);
   return [
     el(
       'div.line',
-      el('h2.name', el('span.quiet', `${r.namespace} / `), r.name),
-      tag(r.state),
-      el('button.edits.end', {id: 'delete-pod', focusKey: 'delete-pod', onclick: onDelete}, 'Delete'),
+      el('h2.name', el('span.quiet', `${result.namespace} / `), result.name),
+      tag(result.state),
+      el('button.edits.end', {id: 'delete-pod', onclick}, 'Delete'),
     ),
-    el(
-      'p.wrap',
-      {id: 'verdict'},
-      r.node && [el('span', 'On '), el('b', r.node), r.reason ? ': ' : ''],
-      r.reason,
-      r.duration > 0 && el('span.quiet', ` · ${time(r.duration)}`),
-    ),
+    verdict(result),
     el(
       'ul.warnings',
-      [...(r.warnings ?? []), ...(r.shortened ? ['the history has cut this result to 20 entries a list'] : [])].map(
-        (w) => el('li', w),
-      ),
+      warnings.map((w) => el('li', w)),
     ),
-    r.refused && el('div.card', heading('The scheduler’s own filters', ''), refusals(r.refused)),
-    ...[...Map.groupBy(r.calls ?? [], (c) => c.extender)].map(([name, calls]) =>
-      el(
-        'div.card',
-        el('p.quiet.wrap', 'Extender ', el('code', name)),
-        calls.flatMap((c) => call(c, r.node)),
-      ),
-    ),
-    !r.calls && el('p.quiet', r.state === 'Bound' ? 'It came with its node.' : 'No extender has been asked about it.'),
-    r.ranking && ranking(r),
-    definition,
-  ].filter(Boolean);
+    result.refused && el('div.card', {key: 'own'}, ownFilters),
+    ...byExtender.map(([name, calls]) => extenderCard(result, name, calls)),
+    !result.calls &&
+      el('p.quiet', result.state === 'Bound' ? 'It came with its node.' : 'No extender has been asked about it.'),
+    result.ranking && ranking(result),
+    copies.length > 0 && el('div.card', {key: 'copies'}, heading('Results as JSON', ''), copies),
+    el('details', {id: 'definition'}, el('summary', 'Resource definition and annotations'), el('pre', yaml)),
+  ];
 }

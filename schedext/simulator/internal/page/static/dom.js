@@ -1,67 +1,75 @@
 // Names and reasons come from files and extenders, so nothing here parses HTML.
 export const $ = (id) => document.getElementById(id);
 
-// el('button.small', {onclick}, 'text', child…)
+// el makes an element: el('button.small', {onclick}, 'text', child, …).
+// The property "key" tells an element from its siblings when it is drawn again.
 export function el(spec, ...parts) {
   const [tag, ...classes] = spec.split('.');
   const node = document.createElement(tag);
   node.classList.add(...classes.filter(Boolean));
   for (const part of parts.flat()) {
-    if (part?.constructor === Object) Object.assign(node, part);
-    else if (part) node.append(part);
+    if (part?.constructor === Object) {
+      Object.assign(node, part);
+    } else if (part) {
+      node.append(part);
+    }
   }
   return node;
 }
 
-export const count = (n, noun) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
-
-const tones = ['Scheduled', 'Unschedulable', 'Preempted', 'Failed', 'arm64', 'amd64'];
-export const tag = (text) => el(`span.tag.${tones.includes(text) ? text : ''}`, text);
-
-// segments are [fraction, class].
-export function bar(label, value, segments, winner) {
-  const fills = segments.map(([fraction, kind = '']) => {
-    const fill = el(`i.${kind}`);
-    fill.style.width = `${100 * Math.max(0, Math.min(1, fraction || 0))}%`;
-    return fill;
-  });
-  return el(
-    `div.bar.${winner ? 'winner' : ''}`,
-    el('span.name', {title: label}, label),
-    el('span.track', fills),
-    el('span', String(value)),
-  );
-}
-
-// paged draws the first few items and a button for more. limit.shown outlives a redraw.
-export function paged(container, items, limit, draw) {
-  const more = el(
-    'button.more.small',
-    {
-      onclick() {
-        const from = limit.shown;
-        limit.shown += 100;
-        paged(container, items, limit, draw);
-        const next = container.children[from];
-        (container.querySelector(':scope > .more') && !next.matches('button')
-          ? container.lastChild
-          : (next.querySelector('button') ?? next)
-        ).focus();
-      },
-    },
-    `${(items.length - limit.shown).toLocaleString('en')} more`,
-  );
-  container.replaceChildren(...items.slice(0, limit.shown).map(draw), ...(items.length > limit.shown ? [more] : []));
-  return container;
-}
-
-// redraw keeps the keyboard's place.
-export function redraw(draw) {
-  const key = document.activeElement?.focusKey;
-  draw();
-  if (key && document.activeElement === document.body) {
-    ([...document.querySelectorAll('button, summary')].find((e) => e.focusKey === key) ?? $('detail')).focus({
-      preventScroll: true,
+// render makes a container's children look like the given ones. It keeps the elements that are
+// already there, and with them the focus, the scroll position, selected text and open details.
+export function render(container, children) {
+  const identities = (nodes) => {
+    const seen = new Map();
+    return nodes.map((node) => {
+      const kind = `${node.nodeName} ${node.key ?? node.id ?? ''}`;
+      seen.set(kind, (seen.get(kind) ?? 0) + 1);
+      return `${kind} ${seen.get(kind)}`;
     });
+  };
+  const present = [...container.childNodes];
+  const byIdentity = new Map(identities(present).map((identity, i) => [identity, present[i]]));
+  const wanted = children.filter(Boolean);
+  const result = identities(wanted).map((identity, i) => {
+    const old = byIdentity.get(identity);
+    byIdentity.delete(identity);
+    return old ? update(old, wanted[i]) : wanted[i];
+  });
+  for (const unused of byIdentity.values()) {
+    unused.remove();
   }
+  const focused = document.activeElement;
+  result.forEach((node, i) => {
+    if (container.childNodes[i] !== node) {
+      container.insertBefore(node, container.childNodes[i] ?? null);
+    }
+  });
+  if (focused !== document.activeElement) {
+    focused.focus({preventScroll: true}); // moving an element takes its focus
+  }
+}
+
+function update(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) {
+      old.data = fresh.data;
+    }
+    return old;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === 'open' || old.getAttribute(name) === fresh.getAttribute(name)) {
+      continue;
+    }
+    if (name === 'style') {
+      old.style.width = fresh.style.width; // the page's policy forbids setting the attribute
+    } else if (fresh.hasAttribute(name)) {
+      old.setAttribute(name, fresh.getAttribute(name));
+    } else {
+      old.removeAttribute(name);
+    }
+  }
+  old.onclick = fresh.onclick;
+  render(old, [...fresh.childNodes]);
+  return old;
 }

@@ -1,0 +1,303 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemoor/kubemoor/arch/archtest"
+	"github.com/kubemoor/kubemoor/internal/testing/e2e/standin"
+	tc "github.com/kubemoor/kubemoor/internal/testing/e2e/testcluster"
+	"github.com/kubemoor/kubemoor/schedext/simulator"
+)
+
+// profiles cover each scoring strategy, other weights, disabled plug-ins and other default constraints.
+const profiles = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+percentageOfNodesToScore: 100
+profiles:
+- schedulerName: default-scheduler
+- schedulerName: packing
+  plugins: {score: {enabled: [{name: NodeResourcesFit, weight: 4}], disabled: [{name: NodeResourcesBalancedAllocation}]}}
+  pluginConfig:
+  - {name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated, resources: [{name: cpu, weight: 3}, {name: memory, weight: 1}]}}}
+  - {name: InterPodAffinity, args: {hardPodAffinityWeight: 40}}
+- schedulerName: shaped
+  plugins: {multiPoint: {enabled: [{name: ImageLocality, weight: 9}], disabled: [{name: NodePorts}]}}
+  pluginConfig:
+  - name: NodeResourcesFit
+    args: {scoringStrategy: {type: RequestedToCapacityRatio, requestedToCapacityRatio: {shape: [{utilization: 0, score: 0}, {utilization: 60, score: 10}, {utilization: 100, score: 3}]}}}
+  - {name: PodTopologySpread, args: {defaultingType: List, defaultConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}]}}
+`
+
+// newNeighbourhood is a cluster with zones and pulled images, and the other objects that its pods need.
+func newNeighbourhood(seed uint64) (r *randomCluster, objects string) {
+	r = &randomCluster{Rand: rand.New(rand.NewPCG(seed, 1)), name: fmt.Sprint("c", seed)}
+	for i := range 3 + r.IntN(4) {
+		node := archtest.Node(fmt.Sprint(r.name, "-", i), "linux/amd64")
+		node.Labels["cluster"], node.Labels[v1.LabelHostname] = r.name, node.Name
+		if r.IntN(8) > 0 {
+			node.Labels[v1.LabelTopologyZone] = fmt.Sprint(r.name, "-z", r.IntN(3))
+		}
+		node.Status.Allocatable[v1.ResourceCPU] = *resource.NewQuantity(2+r.Int64N(7), resource.DecimalSI)
+		node.Status.Capacity = node.Status.Allocatable
+		node.Status.Images = []v1.ContainerImage{{Names: []string{pick(r, "a:latest", "b:1")}, SizeBytes: 900 << 20}}
+		if r.IntN(6) == 0 {
+			node.Spec.Taints = []v1.Taint{{Key: "a", Effect: pick(r, v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule)}}
+		}
+		r.nodes = append(r.nodes, node)
+	}
+	return r, fmt.Sprintf(`---
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s, labels: {cluster: %[1]s}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s-b, labels: {cluster: %[1]s}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: s, namespace: %[1]s}, spec: {clusterIP: None, selector: {app: a}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: %[1]s, annotations: {pv.kubernetes.io/bind-completed: "yes"}},
+ spec: {volumeName: %[1]s, accessModes: [ReadWriteMany], resources: {requests: {storage: 1}}}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteMany], capacity: {storage: 1}, local: {path: /d},
+ nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [%[1]s-z0, %[1]s-z1]}]}]}}}}
+`, r.name)
+}
+
+func (r *randomCluster) app() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": pick(r, "a", "b")}}
+}
+
+func (r *randomCluster) terms() (required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
+	for range r.IntN(3) {
+		term := v1.PodAffinityTerm{LabelSelector: r.app(), TopologyKey: pick(r, v1.LabelHostname, v1.LabelTopologyZone)}
+		switch r.IntN(6) {
+		case 0:
+			term.Namespaces = []string{r.name + "-b"}
+		case 1:
+			term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"cluster": r.name}}
+		case 2:
+			term.MatchLabelKeys = []string{"version"}
+		}
+		if r.IntN(4) == 0 {
+			required = append(required, term)
+		} else {
+			preferred = append(preferred, v1.WeightedPodAffinityTerm{Weight: 1 + r.Int32N(100), PodAffinityTerm: term})
+		}
+	}
+	return required, preferred
+}
+
+func (r *randomCluster) sociablePod(serial int) *v1.Pod {
+	pod := archtest.Pod(fmt.Sprint(r.name, "-p", serial), pick(r, "a", "b:1", "c"))
+	pod.Namespace = pick(r, r.name, r.name, r.name, r.name+"-b")
+	pod.Labels = map[string]string{"app": pick(r, "a", "b"), "version": pick(r, "1", "2")}
+	spec := &pod.Spec
+	spec.SchedulerName = pick(r, v1.DefaultSchedulerName, v1.DefaultSchedulerName, "packing", "shaped")
+	spec.NodeSelector = map[string]string{"cluster": r.name}
+	spec.Containers[0].Resources.Requests = v1.ResourceList{
+		v1.ResourceCPU: *resource.NewMilliQuantity(250*r.Int64N(5), resource.DecimalSI), v1.ResourceMemory: *resource.NewQuantity(r.Int64N(4)<<30, resource.BinarySI),
+	}
+	if r.IntN(4) == 0 {
+		spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80, HostIP: pick(r, "", "10.0.0.1", "10.0.0.2"), Protocol: pick(r, "", v1.ProtocolUDP)}}
+	}
+	if r.IntN(6) == 0 && pod.Namespace == r.name {
+		spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	}
+	near, far := new(v1.PodAffinity), new(v1.PodAntiAffinity)
+	near.RequiredDuringSchedulingIgnoredDuringExecution, near.PreferredDuringSchedulingIgnoredDuringExecution = r.terms()
+	far.RequiredDuringSchedulingIgnoredDuringExecution, far.PreferredDuringSchedulingIgnoredDuringExecution = r.terms()
+	spec.Affinity = pick(r, nil, &v1.Affinity{PodAffinity: near}, &v1.Affinity{PodAntiAffinity: far}, &v1.Affinity{PodAffinity: near, PodAntiAffinity: far})
+	for _, key := range []string{v1.LabelHostname, v1.LabelTopologyZone} {
+		constraint := v1.TopologySpreadConstraint{
+			TopologyKey: key, MaxSkew: 1 + r.Int32N(2), LabelSelector: r.app(), WhenUnsatisfiable: pick(r, v1.DoNotSchedule, v1.ScheduleAnyway),
+			NodeAffinityPolicy: pick(r, nil, nil, new(v1.NodeInclusionPolicyIgnore)), NodeTaintsPolicy: pick(r, nil, new(v1.NodeInclusionPolicyHonor)),
+			MatchLabelKeys: pick(r, nil, nil, []string{"version"}),
+		}
+		if constraint.WhenUnsatisfiable == v1.DoNotSchedule {
+			constraint.MinDomains = pick(r, nil, new(int32(3)))
+		}
+		if r.IntN(4) == 0 {
+			spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, constraint)
+		}
+	}
+	return pod
+}
+
+var finalScore = regexp.MustCompile(`final score for pod" pod="\S+/(\S+)" node="(\S+)" score=(\d+)`)
+
+// finalScores reads kube-scheduler's log, by pod and node.
+func finalScores(log string) map[string]map[string]int64 {
+	scores := map[string]map[string]int64{}
+	for _, found := range finalScore.FindAllStringSubmatch(log, -1) {
+		if scores[found[1]] == nil {
+			scores[found[1]] = map[string]int64{}
+		}
+		scores[found[1]][found[2]], _ = strconv.ParseInt(found[3], 10, 64)
+	}
+	return scores
+}
+
+func TestTheSimulatorScoresAsTheRealSchedulerDoes(t *testing.T) {
+	c := tc.StartWith(t, []string{"--disable-admission-plugins=ServiceAccount"})
+	config, err := simulator.ParseConfig([]byte(profiles))
+	require.NoError(t, err)
+	sim, err := simulator.New(config, simulator.Options{HistoryBytes: 1})
+	require.NoError(t, err)
+	require.Empty(t, sim.Warnings())
+	var clusters []*randomCluster
+	var objects strings.Builder
+	var nodes []*v1.Node
+	var running []*v1.Pod
+	for seed := range uint64(200) {
+		r, text := newNeighbourhood(seed)
+		objects.WriteString(text)
+		clusters, nodes = append(clusters, r), append(nodes, r.nodes...)
+		for i := range r.IntN(7) {
+			pod := r.sociablePod(100 + i)
+			pod.Spec.NodeName = pick(r, r.nodes...).Name
+			running = append(running, pod)
+		}
+	}
+	require.NoError(t, errors.Join(sim.Load("objects", strings.NewReader(objects.String())), sim.AddNodes(nodes...), sim.AddPods(running...)))
+	c.Kubectl(t, objects.String(), "create", "--validate=false", "-f", "-")
+	c.AddNodes(t, nodes...)
+	c.AddPods(t, running...)
+	scheduler := c.StartScheduler(t, c.Kubeconfig, config, "--vmodule=schedule_one=10")
+
+	ours := map[string]simulator.Result{}
+	realNodes := map[string]string{}
+	for round := range 5 {
+		var pods []*v1.Pod
+		for _, r := range clusters {
+			pods = append(pods, r.sociablePod(round))
+		}
+		require.NoError(t, sim.AddPods(pods...))
+		results, err := sim.Schedule(t.Context())
+		require.NoError(t, err)
+		c.AddPods(t, pods...)
+		for i, pod := range pods {
+			tc.Poll(t, func() bool {
+				stored := c.Pod(t, pod)
+				pod.Spec.NodeName = stored.Spec.NodeName
+				return pod.Spec.NodeName != "" || standin.Unschedulable(*stored)
+			})
+			ours[pod.Name], realNodes[pod.Name] = results[i], pod.Spec.NodeName
+			// Ties are drawn, so the simulator goes on from the real choice.
+			require.NoError(t, sim.DeletePod(pod.Namespace, pod.Name))
+			if pod.Spec.NodeName == "" {
+				require.NoError(t, c.Client.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+			} else {
+				require.NoError(t, sim.AddPods(pod))
+			}
+		}
+	}
+	scheduler.Stop()
+
+	scores := finalScores(scheduler.Log())
+	scored, unplaced := 0, 0
+	for name, r := range ours {
+		own := map[string]int64{}
+		for _, rank := range r.Ranking {
+			own[rank.Node] = rank.Own
+		}
+		if scores[name] == nil {
+			assert.Empty(t, own, "%s had at most one feasible node", name)
+			assert.Equal(t, realNodes[name], r.Node, name)
+		} else {
+			assert.Equal(t, scores[name], own, "the feasible nodes of %s, and their scores", name)
+			scored++
+		}
+		if r.Node == "" {
+			unplaced++
+		}
+	}
+	t.Logf("of %d pods, %d were scored and %d fit nowhere", len(ours), scored, unplaced)
+	assert.Greater(t, scored, 500)
+	assert.Greater(t, unplaced, 20)
+}
+
+// highlyAvailable has workloads with anti-affinity and spread, on so many nodes in three zones.
+func highlyAvailable(nodes, workloads, replicas int) string {
+	var text strings.Builder
+	for i := range nodes {
+		fmt.Fprintf(&text, "---\n{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {kubernetes.io/hostname: n%[1]d, topology.kubernetes.io/zone: z%d,"+
+			" kubernetes.io/os: linux, kubernetes.io/arch: %s}}, status: {capacity: {cpu: 8, memory: 32Gi, pods: 110}}}\n", i, i%3, []string{"amd64", "arm64"}[i%2])
+	}
+	for i := range workloads {
+		fmt.Fprintf(&text, `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: w%d, namespace: shop}, spec: {replicas: %d, selector: {matchLabels: {app: w%[1]d}},
+ template: {metadata: {labels: {app: w%[1]d}}, spec: {containers: [{name: c, image: "registry.example/shop/web:1", resources: {requests: {cpu: 100m}}}],
+  affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: w%[1]d}}}]}},
+  topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: w%[1]d}}}]}}}}
+`, i, replicas)
+	}
+	return text.String()
+}
+
+func TestTheRealEngine(t *testing.T) {
+	tc.Program(t, "kube-scheduler")
+	binary := tc.Binary(t, "simulator")
+	input := tc.WriteFile(t, "cluster.yaml", highlyAvailable(3, 1, 4)+`---
+{apiVersion: v1, kind: Pod, metadata: {name: filler}, spec: {nodeName: n1, containers: [{name: c, image: x, resources: {requests: {cpu: 7}}}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: vip}, spec: {priority: 9, containers: [{name: c, image: "registry.example/shop/encoder:1", resources: {requests: {cpu: 2}}}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}, spec: {clusterIP: 10.0.0.9, selector: {app: w0}, ports: [{port: 80}]}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: shop}, spec: {minAvailable: 1}, status: {disruptionsAllowed: 1}}`)
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	for _, engine := range []string{"builtin", "real"} {
+		table := tc.Output(t, "", binary, "run", "-f", input, "--engine="+engine)
+		assert.Regexp(t, `filler +Preempted`, table, engine)
+		assert.Regexp(t, `vip +Scheduled +n1`, table, engine)
+		assert.Equal(t, 4, strings.Count(table, " Scheduled"), table)
+		assert.Contains(t, table, "didn't match pod anti-affinity rules", engine)
+		assert.Regexp(t, `arm64 +1 +2 +2.1 of 8.0`, table, engine)
+	}
+
+	// Interrupted while its programs run, it leaves nothing behind.
+	run := tc.Run(t, binary, "run", "-f", input, "--engine=real")
+	leftovers := func() []string {
+		entries, err := os.ReadDir(scratch)
+		require.NoError(t, err)
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "kubemoor-simulator-") })
+	}
+	tc.Poll(t, func() bool { return len(leftovers()) > 0 })
+	run.Stop()
+	assert.Empty(t, leftovers())
+}
+
+// BenchmarkEngines schedules 1,000 pods with anti-affinity and spread on 500 nodes. The real engine's
+// time leaves out that of starting it and creating the nodes, which a run with one pod measures.
+func BenchmarkEngines(b *testing.B) {
+	tc.Program(b, "kube-scheduler")
+	seconds := func(text string, isReal bool) float64 {
+		sim, err := simulator.New(nil, simulator.Options{})
+		require.NoError(b, err)
+		require.NoError(b, sim.Load("cluster", strings.NewReader(text)))
+		if isReal {
+			require.NoError(b, sim.UseRealEngine(os.Getenv("KUBEBUILDER_ASSETS")))
+		}
+		return timeSimulation(b, sim).Seconds()
+	}
+	for b.Loop() {
+		cluster := highlyAvailable(500, 20, 50)
+		b.ReportMetric((seconds(cluster, true)-seconds(highlyAvailable(500, 1, 1), true))/seconds(cluster, false), "x-speed")
+	}
+}
