@@ -49,6 +49,8 @@ type Rule struct {
 	Only []Only
 	// Share, if set, says that only some of the rule's pods get the preference.
 	Share *Share
+	// AvoidNode, if set, is a node that the webhook keeps the pod off.
+	AvoidNode string
 	// Problem is what the pod's author should know, such as that an annotation cannot be read.
 	Problem string
 }

@@ -28,9 +28,9 @@ import (
 
 const (
 	// IgnoreLabel opts a pod or a namespace out, when it is "true".
-	IgnoreLabel = "kubemoor/ignore"
+	IgnoreLabel = record.IgnoreLabel
 	// Gate is the scheduling gate of a pod whose images are still being looked up.
-	Gate = "kubemoor/arch"
+	Gate = record.Gate
 	// DecisionAnnotation holds a pod's platforms, the images that restrict it and what
 	// was added to it, as at most 4 KiB of JSON.
 	DecisionAnnotation = record.Annotation

@@ -50,7 +50,7 @@ func addCommands(body []byte, pod *v1.Pod) error {
 func startedContainers(reviewed []startedContainer) []v1.Container {
 	var containers []v1.Container
 	for _, c := range reviewed {
-		container := v1.Container{Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: c.Command, Args: c.Args, WorkingDir: c.WorkingDir}
+		container := v1.Container{Name: c.Name, Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: c.Command, Args: c.Args, WorkingDir: c.WorkingDir}
 		for _, variable := range c.Env {
 			if variable.Name != "PATH" {
 				continue

@@ -44,6 +44,7 @@ func (e *edit) apply(d arch.Decision, stored bool) record.Record {
 	r := record.New(e.pod, d)
 	r.Warning = warningFor(e.Spec, d)
 	r.Added = e.Add(wantOf(d), stored)
+	e.Avoid(d.Rule.AvoidNode)
 	e.annotate(r)
 	return r
 }

@@ -71,6 +71,7 @@ type reviewedMetadata struct {
 }
 
 type reviewedContainer struct {
+	Name            string        `json:"name"`
 	Image           string        `json:"image"`
 	ImagePullPolicy v1.PullPolicy `json:"imagePullPolicy"`
 }
@@ -150,7 +151,7 @@ func distinct(reviewed []reviewedContainer) []v1.Container {
 	for _, c := range reviewed {
 		if !seen[c] && len(seen) < maxImageUses {
 			seen[c] = true
-			containers = append(containers, v1.Container{Image: c.Image, ImagePullPolicy: c.ImagePullPolicy})
+			containers = append(containers, v1.Container{Name: c.Name, Image: c.Image, ImagePullPolicy: c.ImagePullPolicy})
 		}
 	}
 	return containers

@@ -13,6 +13,8 @@ import (
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/arch/admission/autocert"
 	"github.com/kubemoor/kubemoor/arch/archprom"
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/arch/move/kube"
 	"github.com/kubemoor/kubemoor/internal/cmd/cli"
 	"github.com/kubemoor/kubemoor/internal/cmd/kubeclient"
 	"github.com/kubemoor/kubemoor/internal/cmd/scrape"
@@ -81,6 +83,12 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	o.decision.opts.Policy = placement.Policy
+	if cluster != nil {
+		orders := kube.NewOrders(cluster, o.cert.Namespace, env.Log)
+		o.decision.opts.Policy = move.Steering{Policy: placement.Policy, Namespace: o.cert.Namespace, Orders: orders.Get}
+		placement.Tasks = append(placement.Tasks, orders.Start)
+		placement.Checks = append(placement.Checks, orders.Ready)
+	}
 	decider, done, err := o.decision.decider(cluster, env.Log, registry)
 	if err != nil {
 		return err

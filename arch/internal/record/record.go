@@ -18,6 +18,10 @@ const (
 	// Annotation is the key.
 	Annotation = "kubemoor/decision"
 
+	// Gate and IgnoreLabel are the webhook's other marks on a pod.
+	Gate        = "kubemoor/arch"
+	IgnoreLabel = "kubemoor/ignore"
+
 	version  = "kubemoor/v1"
 	maxBytes = 4 << 10
 	// maxImages is the most images in each of a record's two lists.

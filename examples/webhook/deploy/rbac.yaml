@@ -40,6 +40,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]} # which RBAC cannot limit by name
   - {apiGroups: [""], resources: [secrets], resourceNames: [kubemoor-webhook-tls], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kubemoor-moves], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -20,3 +20,9 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: kubemoor/ignore, operator: NotIn, values: ["true"]}
+---
+# archmove writes here where workloads are steered or held. Applying this again leaves that as it is.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kubemoor-moves

@@ -1,0 +1,67 @@
+package move
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
+)
+
+// dumpedKinds decode the objects that a snapshot takes.
+var dumpedKinds = map[string]func(manifest.Object) (runtime.Object, error){
+	"/Node": decode[v1.Node], "/Pod": decode[v1.Pod], "/Namespace": decode[v1.Namespace], "/ConfigMap": decode[v1.ConfigMap],
+	"/PersistentVolume": decode[v1.PersistentVolume], "/PersistentVolumeClaim": decode[v1.PersistentVolumeClaim],
+	"apps/Deployment": decode[appsv1.Deployment], "apps/StatefulSet": decode[appsv1.StatefulSet], "apps/DaemonSet": decode[appsv1.DaemonSet],
+	"policy/PodDisruptionBudget": decode[policyv1.PodDisruptionBudget],
+}
+
+func decode[T any, Pointer interface {
+	*T
+	runtime.Object
+}](o manifest.Object) (runtime.Object, error) {
+	object := new(T)
+	return Pointer(object), manifest.Decode(o, object)
+}
+
+// ReadDump makes a snapshot of what "kubectl get" printed, from files, directories and "-" for stdin.
+func ReadDump(paths []string, stdin io.Reader) (*Snapshot, error) {
+	objects, err := manifest.ReadPaths(paths, stdin)
+	if err != nil {
+		return nil, err
+	}
+	s := new(Snapshot)
+	seen := map[string]bool{}
+	for _, o := range objects {
+		read := dumpedKinds[o.Group()+"/"+o.Kind]
+		key := fmt.Sprint(o.Kind, " ", o.Metadata.Namespace, " ", o.Name())
+		if read == nil || seen[key] || o.Kind == "ConfigMap" && o.Name() != OrdersConfigMap {
+			continue
+		}
+		seen[key] = true // dumps may overlap
+		object, err := read(o)
+		if err != nil {
+			return nil, err
+		}
+		switch typed := object.(type) {
+		case *v1.Pod:
+			manifest.DefaultRequests(&typed.Spec)
+		case *v1.ConfigMap:
+			s.WebhookNamespace = typed.Namespace
+			s.Orders, err = DecodeOrders(typed.Data)
+		}
+		if err != nil {
+			return nil, o.Errorf("%w", err)
+		}
+		s.Add(object)
+	}
+	if len(s.Nodes) == 0 || len(s.pods) == 0 {
+		return nil, errors.New(`a dump needs nodes and pods, as from "kubectl get nodes,pods,deploy,sts,ds,pv,pvc,ns -A -o yaml"`)
+	}
+	return s, nil
+}

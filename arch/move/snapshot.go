@@ -1,0 +1,185 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
+	"github.com/kubemoor/kubemoor/internal/kube/podspec"
+)
+
+// Snapshot is a cluster at one moment. Its zero value is empty, and [Snapshot.Add] fills it.
+type Snapshot struct {
+	Nodes   []*v1.Node
+	Budgets []*policyv1.PodDisruptionBudget
+	Volumes []*v1.PersistentVolume
+	Claims  []*v1.PersistentVolumeClaim
+	Orders  map[Ref]Order
+	// WebhookNamespace has the orders. NoWebhook is set if the cluster is known to have no webhook.
+	WebhookNamespace string
+	NoWebhook        bool
+
+	namespaces  map[string]*v1.Namespace
+	controllers map[Ref]Workload
+	pods        map[Ref][]*v1.Pod
+}
+
+// Add takes what matters of a node, pod, namespace, workload, disruption budget, volume or claim.
+func (s *Snapshot) Add(object runtime.Object) {
+	if s.pods == nil {
+		s.namespaces = map[string]*v1.Namespace{}
+		s.controllers = map[Ref]Workload{}
+		s.pods = map[Ref][]*v1.Pod{}
+	}
+	switch o := object.(type) {
+	case *v1.Node:
+		node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}, Spec: o.Spec}
+		node.Status = v1.NodeStatus{Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable}
+		if node.Status.Allocatable == nil {
+			node.Status.Allocatable = node.Status.Capacity
+		}
+		s.Nodes = append(s.Nodes, node)
+	case *v1.Pod:
+		s.addPod(o)
+	case *v1.Namespace:
+		s.namespaces[o.Name] = &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels, Annotations: o.Annotations}}
+	case *policyv1.PodDisruptionBudget:
+		s.Budgets = append(s.Budgets, &policyv1.PodDisruptionBudget{ObjectMeta: outline(o.ObjectMeta), Spec: o.Spec, Status: o.Status})
+	case *v1.PersistentVolume:
+		s.Volumes = append(s.Volumes, &v1.PersistentVolume{ObjectMeta: outline(o.ObjectMeta), Spec: v1.PersistentVolumeSpec{NodeAffinity: o.Spec.NodeAffinity}})
+	case *v1.PersistentVolumeClaim:
+		s.Claims = append(s.Claims, &v1.PersistentVolumeClaim{ObjectMeta: outline(o.ObjectMeta), Spec: v1.PersistentVolumeClaimSpec{VolumeName: o.Spec.VolumeName}})
+	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet:
+		w, _ := WorkloadOf(object)
+		s.controllers[w.Ref] = w
+	}
+}
+
+// outline keeps the annotations that bear on a move.
+func outline(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	kept := metav1.ObjectMeta{
+		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, UID: meta.UID, Generation: meta.Generation,
+		Labels: meta.Labels, OwnerReferences: meta.OwnerReferences, CreationTimestamp: meta.CreationTimestamp,
+	}
+	for _, key := range []string{record.Annotation, arch.OnlyAnnotation, v1.MirrorPodAnnotationKey, safeToEvict, doNotDisrupt} {
+		if value, has := meta.Annotations[key]; has {
+			metav1.SetMetaDataAnnotation(&kept, key, value)
+		}
+	}
+	return kept
+}
+
+// addPod lets replicas share what they have in common, so that 50,000 pods take little memory.
+func (s *Snapshot) addPod(given *v1.Pod) {
+	if podspec.Ended(given) || given.DeletionTimestamp != nil {
+		return
+	}
+	pod := &v1.Pod{ObjectMeta: outline(given.ObjectMeta), Spec: given.Spec}
+	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
+	pod.Spec.InitContainers = outlineContainers(given.Spec.InitContainers)
+	pod.Spec.Containers = outlineContainers(given.Spec.Containers)
+	pod.Spec.EphemeralContainers = nil
+	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(slices.Clone(given.Spec.Volumes), isConfiguration))
+	if (Pod{Pod: given}).Ready() {
+		pod.Status.Conditions = readyConditions
+	}
+	ref := RefOf(pod)
+	if fellows := s.pods[ref]; len(fellows) > 0 {
+		last := fellows[len(fellows)-1]
+		share(&pod.Labels, last.Labels)
+		share(&pod.Annotations, last.Annotations)
+		share(&pod.Spec.InitContainers, last.Spec.InitContainers)
+		share(&pod.Spec.Containers, last.Spec.Containers)
+		share(&pod.Spec.Affinity, last.Spec.Affinity)
+		share(&pod.Spec.Tolerations, last.Spec.Tolerations)
+	}
+	s.pods[ref] = append(s.pods[ref], pod)
+}
+
+var readyConditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
+
+func share[T any](own *T, other T) {
+	if reflect.DeepEqual(*own, other) {
+		*own = other
+	}
+}
+
+// isConfiguration is true for a volume that any node fills in the same way.
+func isConfiguration(v v1.Volume) bool {
+	return v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil
+}
+
+func outlineContainers(given []v1.Container) []v1.Container {
+	kept := make([]v1.Container, len(given))
+	for i := range given {
+		c := &given[i]
+		kept[i] = v1.Container{
+			Name: c.Name, Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, Command: c.Command, Args: c.Args, WorkingDir: c.WorkingDir,
+			Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy,
+		}
+		for _, variable := range c.Env {
+			if variable.Name == "PATH" {
+				kept[i].Env = append(kept[i].Env, variable)
+			}
+		}
+		for _, mount := range c.VolumeMounts {
+			kept[i].VolumeMounts = append(kept[i].VolumeMounts, v1.VolumeMount{MountPath: mount.MountPath})
+		}
+	}
+	return kept
+}
+
+// Workloads joins the controllers and their pods. One whose controller is not in the snapshot takes its template from a pod.
+func (s *Snapshot) Workloads() []Workload {
+	platforms := make(map[string]arch.Platform, len(s.Nodes))
+	for _, node := range s.Nodes {
+		platforms[node.Name] = arch.NodePlatform(node.Labels)
+	}
+	refs := slices.AppendSeq(slices.Collect(maps.Keys(s.controllers)), maps.Keys(s.pods))
+	slices.SortFunc(refs, compareRefs)
+	var all []Workload
+	for _, ref := range slices.Compact(refs) {
+		w, known := s.controllers[ref]
+		for _, pod := range s.pods[ref] {
+			w.Add(Pod{Pod: pod, Platform: platforms[pod.Spec.NodeName]})
+		}
+		if !known {
+			w.Ref = ref
+			w.Replicas = len(w.Pods)
+			w.Template = templateOf(w.Pods[0], ref.Kind)
+		}
+		all = append(all, w)
+	}
+	return all
+}
+
+func templateOf(pod Pod, kind string) v1.PodTemplateSpec {
+	template := v1.PodTemplateSpec{Spec: pod.AuthorsSpec()}
+	template.Labels = pod.Labels
+	template.Annotations = maps.Clone(pod.Annotations)
+	delete(template.Annotations, record.Annotation)
+	template.Spec.NodeName = ""
+	if kind == "DaemonSet" { // whose controller has replaced the affinity with the pod's node
+		template.Spec.Affinity = nil
+	}
+	return template
+}
+
+// GetNamespace makes the snapshot a source of namespaces for a placement policy.
+func (s *Snapshot) GetNamespace(_ context.Context, name string) (*v1.Namespace, error) {
+	if namespace := s.namespaces[name]; namespace != nil {
+		return namespace, nil
+	}
+	return nil, apierrors.NewNotFound(v1.Resource("namespaces"), name)
+}

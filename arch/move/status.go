@@ -1,0 +1,255 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/record"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
+)
+
+// Home is the architecture that workloads start from, and go back to.
+const Home = "amd64"
+
+// State is where a workload stands in a move.
+type State string
+
+// The states.
+const (
+	// Moved has all of its pods on the target.
+	Moved   State = "moved"
+	Movable State = "movable"
+	Blocked State = "blocked"
+	Held    State = "held"
+	// Misplaced has a pod on a node that its images do not support.
+	Misplaced State = "misplaced"
+	Unknown   State = "unknown"
+)
+
+// States lists them all.
+func States() []State { return []State{Moved, Movable, Blocked, Held, Misplaced, Unknown} }
+
+// SurveyOptions configure [Survey]. The zero value asks about arm64, for every workload.
+type SurveyOptions struct {
+	To       string
+	Policy   arch.Policy
+	Verifier arch.Verifier
+	// Namespace, Selector and Names narrow the rows. A name is NAME or KIND/NAME. The
+	// selector is on a workload's own labels and those of its pods, together.
+	Namespace string
+	Selector  labels.Selector
+	Names     []string
+}
+
+// Status is how far a move has come. It marshals to archmove's JSON.
+type Status struct {
+	To string `json:"to"`
+	// Obstacles stop the whole move.
+	Obstacles []string `json:"obstacles"`
+	Workloads []Row    `json:"workloads"`
+	// Snapshot is what it was made from.
+	Snapshot *Snapshot `json:"-"`
+}
+
+// Row is the standing of one workload.
+type Row struct {
+	Ref
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// Pods counts them by architecture, and under "pending".
+	Pods map[string]int `json:"pods"`
+	// Blockers are the images, or the settings, that block it.
+	Blockers []string `json:"blockers,omitempty"`
+
+	Workload Workload `json:"-"`
+	// Decision is that of its images alone.
+	Decision  arch.Decision `json:"-"`
+	misplaced []Pod
+}
+
+func (o SurveyOptions) selects(w Workload) bool {
+	isNamed := func(name string) bool {
+		kind, bare, hasKind := strings.Cut(name, "/")
+		kind = cmp.Or(map[string]string{"deploy": "deployment", "sts": "statefulset", "rs": "replicaset"}[kind], kind)
+		return name == w.Name || hasKind && bare == w.Name && strings.EqualFold(strings.TrimSuffix(strings.TrimSuffix(kind, ".apps"), "s"), w.Kind)
+	}
+	switch {
+	case o.Namespace != "" && o.Namespace != w.Namespace:
+		return false
+	case o.Selector != nil && !o.Selector.Matches(labels.Merge(w.Template.Labels, w.Labels)):
+		return false
+	}
+	return len(o.Names) == 0 || slices.ContainsFunc(o.Names, isNamed)
+}
+
+// survey is the work of one [Survey].
+type survey struct {
+	SurveyOptions
+	snapshot *Snapshot
+	// byImages knows no rules, and byRules is asked only for those.
+	byImages, byRules *arch.Decider
+}
+
+// imagesOnly is a policy without its rules.
+type imagesOnly struct{ arch.Policy }
+
+func (imagesOnly) RuleFor(context.Context, *v1.Pod) arch.Rule { return arch.Rule{} }
+
+// Survey gives each workload its state. The resolver should have an [arch.Cache].
+func Survey(ctx context.Context, snapshot *Snapshot, resolver arch.RegistryResolver, opts SurveyOptions) (Status, error) {
+	opts.To = cmp.Or(opts.To, "arm64")
+	forImages := arch.DeciderOptions{Verifier: opts.Verifier}
+	if opts.Policy != nil {
+		forImages.Policy = imagesOnly{opts.Policy}
+	}
+	byImages, err := arch.NewDecider(resolver, forImages)
+	if err != nil {
+		return Status{}, err
+	}
+	byRules, err := arch.NewDecider(resolver, arch.DeciderOptions{Policy: opts.Policy})
+	if err != nil {
+		return Status{}, err
+	}
+	s := survey{SurveyOptions: opts, snapshot: snapshot, byImages: byImages, byRules: byRules}
+
+	// A DaemonSet matters to the nodes, whichever workloads were asked about.
+	workloads := slices.DeleteFunc(snapshot.Workloads(), func(w Workload) bool { return !opts.selects(w) && w.Kind != "DaemonSet" })
+	rows := make([]Row, len(workloads))
+	var group errgroup.Group
+	group.SetLimit(64)
+	for i := range workloads {
+		group.Go(func() error {
+			rows[i] = s.row(ctx, workloads[i])
+			return nil
+		})
+	}
+	_ = group.Wait() // each row has its own trouble
+	status := Status{To: opts.To, Obstacles: s.obstacles(rows), Snapshot: snapshot}
+	status.Workloads = slices.DeleteFunc(rows, func(r Row) bool { return !opts.selects(r.Workload) })
+	return status, ctx.Err()
+}
+
+func (s survey) target() arch.Platform { return arch.Platform{OS: "linux", Architecture: s.To} }
+
+func (s survey) decide(ctx context.Context, namespace string, spec v1.PodSpec) arch.Decision {
+	decision, _ := s.byImages.Decide(ctx, &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: spec}) // each image has its own error
+	return decision
+}
+
+func (s survey) row(ctx context.Context, w Workload) Row {
+	next := w.NextPod()
+	r := Row{Ref: w.Ref, Workload: w, Pods: map[string]int{}, Decision: s.decide(ctx, w.Namespace, next.Spec)}
+	for _, pod := range w.Pods {
+		r.Pods[placeOf(pod)]++
+	}
+	whyMisplaced := s.findMisplaced(ctx, &r)
+	hold := s.snapshot.Orders[w.Ref].Hold
+	blockers, whyBlocked := s.blockers(ctx, next, r)
+	unknown := slices.IndexFunc(r.Decision.Images, func(i arch.Image) bool { return i.Err != nil })
+	arrived := r.Pods[s.To] > 0 && (r.Pods[s.To] == len(w.Pods) || w.Kind == "DaemonSet")
+	switch {
+	case len(r.misplaced) > 0:
+		r.State, r.Reason = Misplaced, whyMisplaced
+	case hold.applies(&next.Spec, r.Decision) && hold.On != s.To:
+		r.State, r.Reason = Held, "on "+hold.On+": "+hold.Reason
+	case arrived:
+		r.State, r.Reason = Moved, "it runs on "+s.To
+	case len(blockers) > 0:
+		r.State, r.Reason, r.Blockers = Blocked, whyBlocked, blockers
+	case unknown >= 0:
+		r.State, r.Reason = Unknown, r.Decision.Images[unknown].String()
+	case r.Decision.Verifying():
+		r.State, r.Reason = Unknown, "its binaries are being verified"
+	default:
+		r.State, r.Reason = Movable, "its images support "+s.To
+	}
+	return r
+}
+
+func placeOf(pod Pod) string {
+	if pod.Spec.NodeName == "" {
+		return "pending"
+	}
+	return cmp.Or(pod.Platform.Architecture, "unknown")
+}
+
+// applies is false for no hold, and for one whose images have changed.
+func (h *Hold) applies(spec *v1.PodSpec, d arch.Decision) bool {
+	if h == nil {
+		return false
+	}
+	hasNewDigest := func(i arch.Image) bool {
+		return i.Digest != "" && h.Digests[i.Name] != "" && h.Digests[i.Name] != i.Digest
+	}
+	return h.Images.match(spec) && !slices.ContainsFunc(d.Images, hasNewDigest)
+}
+
+// findMisplaced judges each pod by its own images, which may be older than the template's.
+func (s survey) findMisplaced(ctx context.Context, r *Row) (reason string) {
+	sameImage := func(a, b v1.Container) bool { return a.Image == b.Image }
+	var last *v1.PodSpec
+	var decision arch.Decision
+	for _, pod := range r.Workload.Pods {
+		if pod.Platform == (arch.Platform{}) {
+			continue
+		}
+		if last == nil || !slices.EqualFunc(last.Containers, pod.Spec.Containers, sameImage) || !slices.EqualFunc(last.InitContainers, pod.Spec.InitContainers, sameImage) {
+			last = &pod.Spec
+			decision = s.decide(ctx, pod.Namespace, pod.Spec)
+		}
+		if !decision.Allows(pod.Platform) {
+			r.misplaced = append(r.misplaced, pod)
+			reason = fmt.Sprintf("pod %s: %s", pod.Name, decision.Reason(pod.Platform))
+		}
+	}
+	return reason
+}
+
+func (s survey) blockers(ctx context.Context, next *v1.Pod, r Row) (blockers []string, reason string) {
+	var reasons []string
+	for _, image := range r.Decision.Blockers(s.target()) {
+		blockers = append(blockers, image.Name)
+		reasons = append(reasons, image.String())
+	}
+	if !affinity.Admits(&next.Spec, s.target()) {
+		blockers = append(blockers, "(its own node selector)")
+		reasons = append(reasons, "its own node selector or affinity rules out "+s.To)
+	}
+	if r.Kind == "DaemonSet" { // whose pods the webhook never sees
+		return blockers, strings.Join(reasons, "; ")
+	}
+	if obstacle := policyObstacle(s.byRules.RuleFor(ctx, next), s.To); obstacle != "" {
+		blockers = append(blockers, "(the policy)")
+		reasons = append(reasons, obstacle)
+	}
+	if s.isExempt(next) {
+		blockers = append(blockers, "(left alone by the webhook)")
+		reasons = append(reasons, "the webhook leaves its pods alone")
+	}
+	return blockers, strings.Join(reasons, "; ")
+}
+
+func (s survey) isExempt(pod *v1.Pod) bool {
+	namespace := cmp.Or(s.snapshot.namespaces[pod.Namespace], new(v1.Namespace))
+	optedOut := pod.Labels[record.IgnoreLabel] == "true" || namespace.Labels[record.IgnoreLabel] == "true"
+	return optedOut || pod.Namespace == metav1.NamespaceSystem || pod.Namespace == s.snapshot.WebhookNamespace
+}
+
+// Count gives the number of workloads in a state.
+func (s Status) Count(state State) (n int) {
+	for _, r := range s.Workloads {
+		if r.State == state {
+			n++
+		}
+	}
+	return n
+}

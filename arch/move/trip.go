@@ -1,0 +1,258 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// maxStrays is how many replacements may miss the target, as when the webhook is down, before a move stops.
+const maxStrays = 2
+
+// trip is one workload's move.
+type trip struct {
+	*Mover
+	step *Step
+	move Move
+	// resumed says that an earlier run began the move, and held that this one had to send it back.
+	resumed, held bool
+	// underWay is set while a replacement has not proved itself.
+	underWay bool
+	// old has the pods that were there before the move.
+	old     map[types.UID]bool
+	evicted map[types.UID]bool
+}
+
+// failure is the fault of a replacement on the target.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+var errWindowClosed = errors.New("evictions are not allowed at this time")
+
+func (t *trip) say(outcome Outcome, message string) Event {
+	event := Event{Ref: t.step.Ref, UID: t.step.Workload.UID, Outcome: outcome, Message: message}
+	t.opts.OnEvent(event)
+	return event
+}
+
+func (t *trip) run(ctx context.Context) (Outcome, string) {
+	if ctx.Err() != nil || !t.step.Resumes && !t.opts.MayEvict() {
+		return Stopped, "it was not begun"
+	}
+	err := t.claim(ctx)
+	if errors.Is(err, errHeld) {
+		return WentBack, err.Error()
+	}
+	if err != nil {
+		return Stopped, err.Error()
+	}
+	t.underWay = t.resumed
+	t.evicted = map[types.UID]bool{}
+	claimed, stop := context.WithCancelCause(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() { stop(t.renew(claimed)) })
+	outcome, message := t.travel(claimed)
+	stop(nil)
+	renewing.Wait()
+	if err := t.leave(ctx, !t.underWay); err != nil && !errors.Is(err, errOusted) {
+		message += "; tidying up: " + err.Error()
+	}
+	return outcome, message
+}
+
+func (t *trip) travel(ctx context.Context) (Outcome, string) {
+	err := error(failure("it failed in an earlier run"))
+	if !t.held {
+		err = t.advance(ctx)
+	}
+	fault, hasFailed := errors.AsType[failure](err)
+	switch {
+	case err == nil:
+		return Arrived, "all of its pods are on " + t.opts.To
+	case !hasFailed || t.opts.To == Home:
+		return Stopped, err.Error()
+	}
+	t.say(Moving, fmt.Sprintf("%s; going back to %s", fault, t.move.From))
+	if err := t.goBack(ctx, fault); err != nil {
+		return WentBack, fmt.Sprintf("%s; the way back to %s is unfinished: %v", fault, t.move.From, err)
+	}
+	t.underWay = false
+	return WentBack, fmt.Sprintf("%s; it is held on %s", fault, t.move.From)
+}
+
+func (t *trip) isAway(p Pod) bool {
+	return p.Spec.NodeName != "" && p.Platform.Architecture != t.opts.To
+}
+
+// advance replaces pods until all are on the target: one, and then several at a time.
+func (t *trip) advance(ctx context.Context) error {
+	w, err := t.start(ctx)
+	if err != nil {
+		return err
+	}
+	// What an earlier run left on the target has just settled.
+	isProven := t.resumed && len(w.on(t.opts.To)) > 0
+	allowed := len(w.podsWhere(t.isAway)) + maxStrays
+	strays := 0
+	for {
+		away := w.podsWhere(t.isAway)
+		count := min(len(away), t.opts.MaxUnavailable)
+		avoid := t.nodeToAvoid(w)
+		switch {
+		case len(away) == 0:
+			return nil
+		case strays > maxStrays || len(t.evicted) >= allowed:
+			return fmt.Errorf("replacements keep landing elsewhere than on %s", t.opts.To)
+		case !t.opts.MayEvict():
+			return errWindowClosed
+		case !isProven:
+			count = 1
+		}
+		count, err = t.replace(ctx, w, away, count, avoid)
+		if err != nil {
+			return err
+		}
+		before := len(w.on(t.opts.To))
+		w, err = t.await(ctx, !isProven || count == len(away))
+		if err != nil {
+			return err
+		}
+		arrived := len(w.on(t.opts.To)) - before
+		strays += max(0, count-arrived)
+		isProven = isProven || arrived > 0
+	}
+}
+
+// start notes how the pods stand before the first eviction, and sees to a replacement that an earlier run left.
+func (t *trip) start(ctx context.Context) (Workload, error) {
+	w, err := t.cluster.Workload(ctx, t.step.Ref)
+	if err != nil {
+		return w, err
+	}
+	t.old = map[types.UID]bool{}
+	for _, pod := range slices.Concat(w.Pods, w.Failed) {
+		if !t.resumed || pod.CreationTimestamp.Time.Before(t.move.Since) {
+			t.old[pod.UID] = true
+		}
+	}
+	switch {
+	case t.resumed:
+		t.say(Moving, "resuming an earlier run")
+		return t.await(ctx, true)
+	case t.opts.To == Home || len(w.podsWhere(t.isAway)) == 0:
+	case w.RollingOut || !w.healthy():
+		return w, errors.New("it is no longer healthy, or has begun to roll out")
+	}
+	return w, nil
+}
+
+// nodeToAvoid is the one that has all of the pods that have moved, if they were spread before.
+func (t *trip) nodeToAvoid(w Workload) string {
+	arrived := w.on(t.opts.To)
+	if t.move.Spread && NodeCount(arrived) == 1 {
+		return arrived[0].Spec.NodeName
+	}
+	return ""
+}
+
+// replace evicts up to count of the pods, those that do not serve first, and returns how many. It waits for a budget only for the first.
+func (t *trip) replace(ctx context.Context, w Workload, away []Pod, count int, avoid string) (int, error) {
+	if avoid != t.move.AvoidNode {
+		if err := t.amendPatiently(ctx, func(order *Order) { order.Move.AvoidNode = avoid }); err != nil {
+			return 0, err
+		}
+		t.move.AvoidNode = avoid
+	}
+	for i, pod := range unreadyFirst(away)[:count] {
+		err := until(ctx, t.opts.Timeout, func() (bool, error) {
+			if err := t.waitForSteering(ctx, w, t.opts.To, avoid); err != nil {
+				return true, err
+			}
+			err := t.cluster.Evict(ctx, pod.Pod, t.opts.To == Home)
+			return err == nil || i > 0, err
+		})
+		if err != nil && i == 0 {
+			return 0, err
+		}
+		if err != nil {
+			return i, nil
+		}
+		t.underWay = true
+		t.evicted[pod.UID] = true
+		t.say(Moving, fmt.Sprintf("evicted %s from %s; %d to go", pod.Name, pod.Spec.NodeName, len(away)-i-1))
+	}
+	return count, nil
+}
+
+func unreadyFirst(pods []Pod) []Pod {
+	return slices.Concat(slices.DeleteFunc(slices.Clone(pods), Pod.Ready), slices.DeleteFunc(slices.Clone(pods), func(p Pod) bool { return !p.Ready() }))
+}
+
+// goBack holds the workload where it came from, and takes its pods off the target.
+func (t *trip) goBack(ctx context.Context, fault failure) error {
+	hold := &Hold{On: t.move.From, Reason: fmt.Sprintf("%.200s", string(fault)), Images: t.move.Images, Digests: map[string]string{}}
+	for _, image := range t.step.Decision.Images {
+		hold.Digests[image.Name] = image.Digest
+	}
+	err := t.amendPatiently(ctx, func(order *Order) {
+		if !t.held {
+			order.Hold = hold
+		}
+	})
+	if err != nil {
+		return err
+	}
+	w, err := t.cluster.Workload(ctx, t.step.Ref)
+	if err != nil {
+		return err
+	}
+	// If the webhook stays down, the taint keeps replacements off the target just as well.
+	_ = t.waitForSteering(ctx, w, t.move.From, "")
+
+	for range len(w.Pods) + maxStrays + 1 {
+		isBack := false
+		err := until(ctx, t.opts.Timeout, func() (done bool, err error) {
+			isBack, err = t.takeOneBack(ctx)
+			return err == nil, err
+		})
+		if err != nil || isBack {
+			return err
+		}
+	}
+	return fmt.Errorf("replacements keep landing on %s", t.opts.To)
+}
+
+var errNotReady = errors.New("not all of its replicas are Ready")
+
+// takeOneBack evicts a pod from the target: at once if it does not serve, and otherwise when all others do.
+func (t *trip) takeOneBack(ctx context.Context) (isBack bool, err error) {
+	w, err := t.current(ctx)
+	if err != nil {
+		return false, err
+	}
+	there := unreadyFirst(w.podsWhere(func(p Pod) bool { return p.Platform.Architecture == t.opts.To || waitsAwayFrom(p, t.move.From) }))
+	switch {
+	case len(there) > 0 && (!there[0].Ready() || w.healthy()):
+	case w.healthy():
+		return true, nil
+	default:
+		return false, errNotReady
+	}
+	if err := t.cluster.Evict(ctx, there[0].Pod, true); err != nil {
+		return false, err
+	}
+	t.evicted[there[0].UID] = true
+	return false, nil
+}
+
+// current reads the workload without the pods that this run has evicted, which a list may still show.
+func (t *trip) current(ctx context.Context) (Workload, error) {
+	w, err := t.cluster.Workload(ctx, t.step.Ref)
+	w.Pods = w.podsWhere(func(p Pod) bool { return !t.evicted[p.UID] })
+	return w, err
+}
