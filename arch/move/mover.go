@@ -196,15 +196,31 @@ func (m *Mover) Run(ctx context.Context, steps []*Step) []Event {
 	return results
 }
 
-// Release ends a workload's hold, and reports whether it had one.
-func Release(ctx context.Context, cluster Cluster, ref Ref) (held bool, err error) {
-	err = cluster.UpdateOrder(ctx, ref, func(order *Order) error {
-		held = order.Hold != nil
+// Held gives the workloads in the scope that have a hold, also those that are gone.
+func (s *Snapshot) Held(scope SurveyOptions) []Ref {
+	present := map[Ref]Workload{}
+	for _, w := range s.Workloads() {
+		present[w.Ref] = w
+	}
+	var held []Ref
+	for ref, order := range s.Orders {
+		w := present[ref]
+		w.Ref = ref
+		if order.Hold != nil && scope.selects(w) {
+			held = append(held, ref)
+		}
+	}
+	slices.SortFunc(held, compareRefs)
+	return held
+}
+
+// Release ends a workload's hold, and forgets a move of it that was abandoned.
+func Release(ctx context.Context, cluster Cluster, ref Ref) error {
+	return cluster.UpdateOrder(ctx, ref, func(order *Order) error {
 		order.Hold = nil
 		if order.Move != nil && time.Now().After(order.Move.Expires) {
 			order.Move = nil
 		}
 		return nil
 	})
-	return held, err
 }

@@ -20,6 +20,8 @@ type WatchOptions struct {
 	Survey func(ctx context.Context) (Status, error)
 	// Interval is the pause between two surveys; a minute.
 	Interval time.Duration
+	// OnlySurvey moves nothing.
+	OnlySurvey bool
 	// OnStatus is given each status, while moves are under way too.
 	OnStatus func(Status)
 	Logger   *slog.Logger
@@ -55,7 +57,9 @@ func (w *Watcher) Start(ctx context.Context) error {
 	var moving sync.WaitGroup
 	moving.Go(func() {
 		for status := range latest {
-			w.moveWhatCanMove(ctx, status)
+			if !w.opts.OnlySurvey {
+				w.moveWhatCanMove(ctx, status)
+			}
 		}
 	})
 	defer moving.Wait()

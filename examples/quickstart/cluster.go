@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,7 +48,7 @@ func newCluster(images arch.RegistryResolver, groups []group, timeline *strings.
 	}
 
 	cheapest, err := expander.Cheapest(expander.PriceFunc(func(_ context.Context, o expander.Option) (expander.Price, error) {
-		return expander.Price{Hourly: c.group(o.ID).hourly}, nil
+		return expander.Price{Hourly: groupNamed(o.ID).hourly}, nil
 	}), expander.CheapestOptions{})
 	if err != nil {
 		return nil, err
@@ -84,10 +83,6 @@ func newCluster(images arch.RegistryResolver, groups []group, timeline *strings.
 
 func (c *cluster) say(who, format string, args ...any) {
 	fmt.Fprintf(c.timeline, "  %-10s %s\n", who, fmt.Sprintf(format, args...))
-}
-
-func (c *cluster) group(id string) group {
-	return c.groups[slices.IndexFunc(c.groups, func(g group) bool { return g.id == id })]
 }
 
 func (g group) node(name string) *v1.Node {

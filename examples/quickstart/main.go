@@ -1,6 +1,6 @@
 // Command quickstart tells kubemoor's whole story on loopback, with no cluster: load
 // rises, replicas go Pending, the expander buys nodes, the extender places the pods,
-// and the nanny resizes an add-on. It uses only public packages.
+// and the nanny resizes an add-on. Then running workloads move to arm64. It uses only public packages.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -31,8 +32,13 @@ var groups = []group{
 	{"graviton", "linux/arm64", 4, 0.16},
 }
 
+func groupNamed(id string) group {
+	return groups[slices.IndexFunc(groups, func(g group) bool { return g.id == id })]
+}
+
 var images = map[string][]string{
 	"shop/web:1":     {"linux/amd64", "linux/arm64"},
+	"shop/search:1":  {"linux/amd64", "linux/arm64"},
 	"shop/billing:1": {"linux/amd64"},
 }
 
@@ -87,7 +93,10 @@ func run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "%s\nHourly cost at the sample prices: $%.2f, against $%.2f with amd64 only (%.0f%% less).\n",
-		&timeline, mixed, amd64Only, 100*(1-mixed/amd64Only))
+	fmt.Fprintf(&timeline, "\nHourly cost at the sample prices: $%.2f, against $%.2f with amd64 only (%.0f%% less).\n", mixed, amd64Only, 100*(1-mixed/amd64Only))
+	if err := tellMove(ctx, cache, &timeline); err != nil {
+		return err
+	}
+	_, err = io.WriteString(out, timeline.String())
 	return err
 }

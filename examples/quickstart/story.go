@@ -93,7 +93,7 @@ func (c *cluster) place(ctx context.Context, pods []*v1.Pod) (pending []*v1.Pod,
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(placed)) {
-		c.say("extender", "%d placed on %s (%s)", placed[id], id, c.group(id).platform)
+		c.say("extender", "%d placed on %s (%s)", placed[id], id, groupNamed(id).platform)
 	}
 	if len(pending) > 0 {
 		c.say("extender", "%d Pending: %s", len(pending), reason)
@@ -117,7 +117,7 @@ func (c *cluster) expand(ctx context.Context, pending []*v1.Pod) error {
 	for _, drop := range result.Dropped {
 		c.say("expander", "not %s: %s", drop.ID, drop.Reason)
 	}
-	best, g := result.Best[0], c.group(result.Best[0].ID)
+	best, g := result.Best[0], groupNamed(result.Best[0].ID)
 	c.say("expander", "buys %d × %s at $%.2f an hour", best.NodeCount, g.id, g.hourly)
 	return c.buy(g, best.NodeCount)
 }

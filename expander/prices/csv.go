@@ -29,6 +29,7 @@ type sheet struct {
 	columns map[string]int
 	// unpriced are the lines of the rows without a price.
 	unpriced []int
+	catalogue
 }
 
 func parseCSV(text []byte) (*table, error) {
@@ -56,6 +57,7 @@ func parseCSV(text []byte) (*table, error) {
 	}
 	t, first := newTable(onDemand), map[key]int{}
 	t.skipped(s.unpriced)
+	t.catalogue = s.catalogue
 	for i, k := range keys {
 		if j, seen := first[k]; !seen {
 			first[k] = i
@@ -70,7 +72,7 @@ func parseCSV(text []byte) (*table, error) {
 // findHeader tries each separator, and passes over titles and Excel's "sep=" line.
 func findHeader(text []byte) (*sheet, error) {
 	for _, separator := range ",;\t|" {
-		s := &sheet{Reader: csv.NewReader(bytes.NewReader(text))}
+		s := &sheet{Reader: csv.NewReader(bytes.NewReader(text)), catalogue: catalogue{seen: map[NodeType]bool{}}}
 		s.Comma, s.Comment, s.FieldsPerRecord, s.TrimLeadingSpace = separator, '#', -1, separator != '\t'
 		for range maxTitleRows {
 			record, err := s.Read()
@@ -144,6 +146,7 @@ func (s *sheet) rows() (keys []key, prices []cell, err error) {
 		case !known:
 			return nil, nil, fmt.Errorf("line %d: capacity type %.40q is not spot, on-demand or reserved", line, s.cell(record, "capacitytype"))
 		}
+		s.noteType(record, k, line)
 		keys, prices = append(keys, k), append(prices, cell{s.cell(record, "price"), line})
 	}
 }

@@ -28,6 +28,7 @@ type table struct {
 	unlabelled string
 	// warnings say what is missing from the prices.
 	warnings []error
+	catalogue
 }
 
 func newTable(unlabelled string) *table {

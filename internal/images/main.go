@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	programs      = []string{"archcheck", "consumer", "expander", "extender", "loadctl", "nanny", "quickstart", "simulator", "webhook"}
+	programs      = []string{"archcheck", "archmove", "consumer", "expander", "extender", "loadctl", "nanny", "quickstart", "simulator", "webhook"}
 	architectures = []string{"amd64", "arm64"}
 	// bundles are where Debian and Alpine, Fedora, and macOS keep their authorities.
 	bundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}

@@ -2,6 +2,7 @@
 package kubeclient
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 
@@ -50,6 +51,12 @@ func (u *User) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = u.Kubeconfig
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: u.Context})
+}
+
+// Namespace is the context's, or the default one.
+func (u *User) Namespace() string {
+	namespace, _, _ := u.loader().Namespace() // Connect reports a kubeconfig that cannot be read
+	return cmp.Or(namespace, "default")
 }
 
 // Connect finds the cluster as kubectl does.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -256,10 +257,13 @@ func TestTheRealEngine(t *testing.T) {
 {apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}, spec: {clusterIP: 10.0.0.9, selector: {app: w0}, ports: [{port: 80}]}}
 ---
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: shop}, spec: {minAvailable: 1}, status: {disruptionsAllowed: 1}}`)
+	sample, err := os.ReadFile(filepath.Join(tc.Root(), "examples/simulator/sample-config.yaml"))
+	require.NoError(t, err)
+	config := tc.WriteFile(t, "config.yaml", string(sample)+"profiles: [{plugins: {score: {disabled: [{name: ImageLocality}]}}}]\n")
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for _, engine := range []string{"builtin", "real"} {
-		table := tc.Output(t, "", binary, "run", "-f", input, "--engine="+engine)
+		table := tc.Output(t, "", binary, "run", "-f", input, "--config="+config, "--engine="+engine)
 		assert.Regexp(t, `filler +Preempted`, table, engine)
 		assert.Regexp(t, `vip +Scheduled +n1`, table, engine)
 		assert.Equal(t, 4, strings.Count(table, " Scheduled"), table)

@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -172,13 +170,9 @@ func benchmarkVerify(b *testing.B, proxy *counter, host, image string) {
 	var peak float64
 	for b.Loop() {
 		b.Setenv("XDG_CACHE_HOME", b.TempDir())
-		// GNU time reports the peak of the program alone, where a child of this process would inherit ours.
-		result := tc.Exec(b, "", tc.Program(b, "time"), "-f", "%M", archcheck, "--verify-binaries", "--insecure-registry="+host, "--image="+image)
-		require.Contains(b, result.Stdout, "verified")
-		words := strings.Fields(result.Stderr)
-		kilobytes, err := strconv.ParseFloat(words[len(words)-1], 64)
-		require.NoError(b, err)
-		peak = max(peak, kilobytes/1024)
+		output, mebibytes := withPeakMemory(b, archcheck, "--verify-binaries", "--insecure-registry="+host, "--image="+image)
+		require.Contains(b, output, "verified")
+		peak = max(peak, mebibytes)
 	}
 	b.ReportMetric(100*b.Elapsed().Seconds()/float64(b.N)/theirTime.Seconds(), "%-time")
 	b.ReportMetric(100*float64(proxy.bytes.Load())/float64(b.N)/float64(theirBytes), "%-bytes")

@@ -15,7 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
-	"sigs.k8s.io/yaml"
+
+	"github.com/kubemoor/kubemoor/schedext/simulator"
 )
 
 // Cluster is etcd and kube-apiserver, with RBAC on. Nodes are API objects only.
@@ -162,7 +163,7 @@ func (c *Cluster) StartScheduler(t testing.TB, kubeconfig string, config *schedu
 	if config.LeaderElection.LeaderElect == nil {
 		config.LeaderElection.LeaderElect = new(false)
 	}
-	text, err := yaml.Marshal(config)
+	text, err := simulator.FormatConfig(config)
 	require.NoError(t, err)
 	address := FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -117,12 +118,26 @@ func Format(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error) {
 		schedulerv1.Extender
 		HTTPTimeout string `json:"httpTimeout,omitempty"`
 	}
+	type profileEntry struct {
+		schedulerv1.KubeSchedulerProfile
+		Plugins map[string]schedulerv1.PluginSet `json:"plugins,omitempty"`
+	}
 	shown := struct {
 		schedulerv1.KubeSchedulerConfiguration
 		LeaderElection   componentconfig.LeaderElectionConfiguration   `json:"leaderElection,omitzero"`
 		ClientConnection componentconfig.ClientConnectionConfiguration `json:"clientConnection,omitzero"`
 		Extenders        []extenderEntry                               `json:"extenders,omitempty"`
-	}{*config, config.LeaderElection, config.ClientConnection, nil}
+		Profiles         []profileEntry                                `json:"profiles,omitempty"`
+	}{KubeSchedulerConfiguration: *config, LeaderElection: config.LeaderElection, ClientConnection: config.ClientConnection}
+	for _, p := range config.Profiles {
+		// An older kube-scheduler refuses an extension point that it does not know, even an empty one.
+		entry := profileEntry{KubeSchedulerProfile: p}
+		if err := json.Unmarshal(wire.Encode(p.Plugins), &entry.Plugins); err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(entry.Plugins, func(_ string, set schedulerv1.PluginSet) bool { return len(set.Enabled)+len(set.Disabled) == 0 })
+		shown.Profiles = append(shown.Profiles, entry)
+	}
 	shown.SetGroupVersionKind(schedulerv1.SchemeGroupVersion.WithKind(configKind))
 	for _, e := range config.Extenders {
 		entry := extenderEntry{Extender: e}

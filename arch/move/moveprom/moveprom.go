@@ -1,0 +1,96 @@
+// Package moveprom has the Prometheus metrics of a [move.Watcher].
+package moveprom
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/arch/move/plan"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/internal/serving/metrics"
+)
+
+var (
+	byUsage    = []string{"namespace", "architecture", "state"}
+	pods       = prometheus.NewDesc("kubemoor_move_pods", "Pods that have a node.", byUsage, nil)
+	cores      = prometheus.NewDesc("kubemoor_move_cores", "The cores that those pods request.", byUsage, nil)
+	hourlyCost = prometheus.NewDesc("kubemoor_move_hourly_cost", "Their share of their nodes' prices.", byUsage, nil)
+	workloads  = prometheus.NewDesc("kubemoor_move_workloads", "Workloads by their state.", []string{"namespace", "state"}, nil)
+	saving     = prometheus.NewDesc("kubemoor_move_hourly_saving", "What the target's nodes save, against as many cores at the price of the others.", nil, nil)
+	obstacles  = prometheus.NewDesc("kubemoor_move_obstacles", "Things that stop the whole move.", nil, nil)
+)
+
+// Metrics are those that begin with kubemoor_move_.
+type Metrics struct {
+	prices  expander.PriceSource
+	gauges  gauges
+	outcome func(...string)
+}
+
+// New registers them. Without prices, there are no costs.
+func New(registry prometheus.Registerer, prices expander.PriceSource) (*Metrics, error) {
+	set := metrics.In(registry)
+	m := &Metrics{prices: prices, outcome: set.Counter("move_results_total", "Moves of a workload that have ended.", "outcome")}
+	m.Clear()
+	set.Register(&m.gauges)
+	return m, set.Err()
+}
+
+// OnEvent is for [move.Options].
+func (m *Metrics) OnEvent(e move.Event) {
+	if e.Outcome != move.Moving {
+		m.outcome(string(e.Outcome))
+	}
+}
+
+// OnStatus is for [move.WatchOptions]. It replaces all gauges at once.
+func (m *Metrics) OnStatus(status move.Status) {
+	var all []prometheus.Metric
+	add := func(desc *prometheus.Desc, value float64, labels ...string) {
+		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
+			all = append(all, metric)
+		}
+	}
+	usages, hourlySaving := plan.Current(context.Background(), status, m.prices) // prices answer from memory
+	for _, u := range usages {
+		add(pods, float64(u.Pods), u.Namespace, u.Architecture, string(u.State))
+		add(cores, u.Cores, u.Namespace, u.Architecture, string(u.State))
+		if m.prices != nil {
+			add(hourlyCost, u.Hourly, u.Namespace, u.Architecture, string(u.State))
+		}
+	}
+	if m.prices != nil {
+		add(saving, hourlySaving)
+	}
+	counts := map[[2]string]int{}
+	for _, row := range status.Workloads {
+		counts[[2]string{row.Namespace, string(row.State)}]++
+	}
+	for labels, count := range counts {
+		add(workloads, float64(count), labels[:]...)
+	}
+	add(obstacles, float64(len(status.Obstacles)))
+	m.gauges.current.Store(&all)
+}
+
+// Clear drops the gauges. A replica that does not lead must have none, or sums would count twice.
+func (m *Metrics) Clear() { m.gauges.current.Store(new([]prometheus.Metric)) }
+
+type gauges struct {
+	current atomic.Pointer[[]prometheus.Metric]
+}
+
+func (*gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{pods, cores, hourlyCost, workloads, saving, obstacles} {
+		out <- desc
+	}
+}
+
+func (g *gauges) Collect(out chan<- prometheus.Metric) {
+	for _, metric := range *g.current.Load() {
+		out <- metric
+	}
+}

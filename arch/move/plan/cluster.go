@@ -1,0 +1,279 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/prices"
+	"github.com/kubemoor/kubemoor/internal/files/manifest"
+)
+
+// size is an amount of what nodes run out of.
+type size struct{ milliCPU, memory, pods int64 }
+
+func (s size) plus(o size) size {
+	return size{s.milliCPU + o.milliCPU, s.memory + o.memory, s.pods + o.pods}
+}
+
+func (s size) within(o size) bool {
+	return s.milliCPU <= o.milliCPU && s.memory <= o.memory && s.pods <= o.pods
+}
+
+func sizeOf(pod *v1.Pod) size {
+	milliCPU, memory := move.Pod{Pod: pod}.Requests()
+	return size{milliCPU, memory, 1}
+}
+
+// node is one that the cluster has, or could buy.
+type node struct {
+	*v1.Node
+	architecture string
+	hourly       float64
+	isNew        bool
+	// kept nodes are in every scenario.
+	kept bool
+	room size
+	// daemons are the pods that are there because the node is.
+	daemons []*v1.Pod
+}
+
+func newNode(n *v1.Node) *node {
+	a := n.Status.Allocatable
+	room := size{a.Cpu().MilliValue(), a.Memory().Value(), a.Pods().Value()}
+	return &node{Node: n, architecture: arch.NodePlatform(n.Labels).Architecture, room: room}
+}
+
+func (n *node) hourlyPerCore() float64 {
+	return n.hourly / math.Max(float64(n.room.milliCPU)/1000, 0.001)
+}
+
+// pod is one that runs now, and does not belong to its node.
+type pod struct {
+	move.Pod
+	ref move.Ref
+	// row is nil for a workload that was not selected.
+	row  *move.Row
+	home *node
+	// fixed, if set, says why it cannot leave its node.
+	fixed string
+}
+
+// cluster is what is planned on.
+type cluster struct {
+	status move.Status
+	opts   Options
+	nodes  []*node
+	pods   []*pod
+	// offers are the kinds of the target's nodes that can be bought, the cheapest core first.
+	offers     []*node
+	daemonSets []move.Workload
+	zones      []string
+	price      func(*v1.Node) (expander.Price, error)
+
+	workloadCount           int
+	unpriced                []string
+	guesses                 map[string]bool
+	usableCPU, usableMemory float64
+}
+
+// groupLabels name a node's group on the usual clouds.
+var groupLabels = []string{
+	"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "cloud.google.com/gke-nodepool",
+	"kubernetes.azure.com/agentpool", "agentpool", "karpenter.sh/nodepool",
+}
+
+func groupOf(n *v1.Node) (group string) {
+	for _, label := range groupLabels {
+		group = cmp.Or(group, n.Labels[label])
+	}
+	return group
+}
+
+// PriceOf asks a price source about a node that exists.
+func PriceOf(ctx context.Context, source expander.PriceSource, n *v1.Node) (expander.Price, error) {
+	return source.Price(ctx, expander.Option{ID: groupOf(n), Node: n, NodeCount: 1})
+}
+
+func instanceTypeOf(n *v1.Node) string {
+	return cmp.Or(n.Labels[v1.LabelInstanceTypeStable], n.Labels[v1.LabelInstanceType], groupOf(n))
+}
+
+func newCluster(ctx context.Context, status move.Status, source expander.PriceSource, opts Options) *cluster {
+	c := &cluster{status: status, opts: opts, unpriced: []string{}, guesses: map[string]bool{}}
+	c.price = func(n *v1.Node) (expander.Price, error) { return PriceOf(ctx, source, n) }
+	byName := map[string]*node{}
+	for _, given := range status.Snapshot.Nodes {
+		byName[given.Name] = c.addNode(given)
+	}
+	rows := map[move.Ref]*move.Row{}
+	for i := range status.Workloads {
+		rows[status.Workloads[i].Ref] = &status.Workloads[i]
+	}
+	for _, w := range status.Snapshot.Workloads() {
+		c.workloadCount++
+		if w.Kind == "DaemonSet" {
+			c.daemonSets = append(c.daemonSets, w)
+		}
+		for _, p := range w.Pods {
+			if home := byName[p.Spec.NodeName]; home != nil {
+				c.addPod(&pod{Pod: p, ref: w.Ref, row: rows[w.Ref], home: home})
+			}
+		}
+	}
+	slices.Sort(c.zones)
+	c.zones = slices.Compact(c.zones)
+	c.findOffers()
+	return c
+}
+
+func (c *cluster) addNode(given *v1.Node) *node {
+	n := newNode(given)
+	price, err := c.price(given)
+	n.hourly = price.Hourly
+	_, isControlPlane := given.Labels["node-role.kubernetes.io/control-plane"]
+	n.kept = err != nil || isControlPlane
+	if err != nil {
+		c.unpriced = append(c.unpriced, fmt.Sprintf("%s (%s)", given.Name, cmp.Or(instanceTypeOf(given), "no instance type")))
+	}
+	if price.Guess != "" {
+		c.guesses["A node without a label for its capacity type counts as on-demand, or as spot in a history of spot prices."] = true
+	}
+	if zone := given.Labels[v1.LabelTopologyZone]; zone != "" {
+		c.zones = append(c.zones, zone)
+	}
+	c.nodes = append(c.nodes, n)
+	return n
+}
+
+func (c *cluster) addPod(p *pod) {
+	_, isStatic := p.Annotations[v1.MirrorPodAnnotationKey]
+	switch {
+	case isStatic || p.ref.Kind == "DaemonSet":
+		p.home.daemons = append(p.home.daemons, p.Pod.Pod)
+		return
+	case p.ref.Kind == "Pod":
+		p.fixed = "it is a bare pod, which nothing would make again"
+	case p.Protected():
+		p.fixed = "it is marked as not to be disrupted"
+	}
+	p.home.kept = p.home.kept || p.fixed != ""
+	c.pods = append(c.pods, p)
+}
+
+// findOffers takes a type that the cluster has as its nodes are, and any other from the prices.
+func (c *cluster) findOffers() {
+	var allocatable, capacity size
+	seen := map[string]bool{}
+	for _, n := range c.nodes {
+		total := n.Status.Capacity
+		if !total.Cpu().IsZero() && !total.Memory().IsZero() {
+			allocatable = allocatable.plus(n.room)
+			capacity = capacity.plus(size{milliCPU: total.Cpu().MilliValue(), memory: total.Memory().Value()})
+		}
+		kind := instanceTypeOf(n.Node) + " " + groupOf(n.Node)
+		if n.architecture == c.status.To && !seen[kind] && n.hourly > 0 {
+			seen[kind] = true
+			seen[strings.ToLower(instanceTypeOf(n.Node))] = true
+			c.offer(n.Node)
+		}
+	}
+	c.usableCPU, c.usableMemory = 1, 1
+	if capacity.milliCPU > 0 {
+		c.usableCPU = min(1, float64(allocatable.milliCPU)/float64(capacity.milliCPU))
+		c.usableMemory = min(1, float64(allocatable.memory)/float64(capacity.memory))
+	}
+	for _, t := range c.opts.Types {
+		if t.Architecture == c.status.To && !seen[cmp.Or(t.InstanceType, t.NodeGroup)] {
+			c.offer(c.nodeOfType(t))
+		}
+	}
+	slices.SortStableFunc(c.offers, func(a, b *node) int { return cmp.Compare(a.hourlyPerCore(), b.hourlyPerCore()) })
+}
+
+func (c *cluster) offer(model *v1.Node) {
+	if n := c.buy(model, "", 0); n != nil {
+		c.offers = append(c.offers, n)
+	}
+}
+
+func (c *cluster) nodeOfType(t prices.NodeType) *v1.Node {
+	n := new(v1.Node)
+	n.Labels = map[string]string{v1.LabelOSStable: "linux", v1.LabelArchStable: t.Architecture}
+	if t.InstanceType != "" {
+		n.Labels[v1.LabelInstanceTypeStable] = t.InstanceType
+	}
+	if t.NodeGroup != "" {
+		n.Labels[groupLabels[0]] = t.NodeGroup
+	}
+	if t.Architecture != move.Home {
+		n.Spec.Taints = []v1.Taint{usualTaint(t.Architecture)}
+	}
+	list := func(cpu, memory float64) v1.ResourceList {
+		return v1.ResourceList{
+			v1.ResourceCPU:              *resource.NewMilliQuantity(int64(float64(t.MilliCPU)*cpu), resource.DecimalSI),
+			v1.ResourceMemory:           *resource.NewQuantity(int64(float64(t.MemoryBytes)*memory), resource.BinarySI),
+			v1.ResourcePods:             resource.MustParse("110"),
+			v1.ResourceEphemeralStorage: c.nodes[0].Status.Allocatable[v1.ResourceEphemeralStorage],
+		}
+	}
+	n.Status = v1.NodeStatus{Capacity: list(1, 1), Allocatable: list(c.usableCPU, c.usableMemory)}
+	return n
+}
+
+func usualTaint(architecture string) v1.Taint {
+	return v1.Taint{Key: v1.LabelArchStable, Value: architecture, Effect: v1.TaintEffectNoSchedule}
+}
+
+// buy makes up a node like the model, in the zone if one is given. It is nil if that has no price.
+func (c *cluster) buy(model *v1.Node, zone string, serial int) *node {
+	given := &v1.Node{Status: model.Status}
+	given.Name = fmt.Sprintf("new-%s-%d", c.status.To, serial)
+	given.Labels = labels.Merge(model.Labels, labels.Set{v1.LabelHostname: given.Name})
+	if zone != "" {
+		given.Labels[v1.LabelTopologyZone] = zone
+	}
+	isPassing := func(t v1.Taint) bool {
+		return strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.Contains(t.Key, "ClusterAutoscaler")
+	}
+	given.Spec.Taints = slices.DeleteFunc(slices.Clone(model.Spec.Taints), isPassing)
+	price, err := c.price(given)
+	if err != nil {
+		return nil
+	}
+	n := newNode(given)
+	n.hourly = price.Hourly
+	n.isNew = true
+	for _, w := range c.daemonSets {
+		daemon := w.NextPod()
+		tolerate(&daemon.Spec, usualTaint(n.architecture)) // which the move needs it to
+		manifest.DefaultRequests(&daemon.Spec)
+		if selects(daemon, given) {
+			daemon.Name = w.Name + "-" + n.Name
+			daemon.Spec.NodeName = n.Name
+			n.daemons = append(n.daemons, daemon)
+		}
+	}
+	return n
+}
+
+func tolerate(spec *v1.PodSpec, taint v1.Taint) {
+	spec.Tolerations = append(slices.Clip(spec.Tolerations), v1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+}
+
+// selects reports whether a pod's selectors and tolerations let it onto a node.
+func selects(p *v1.Pod, n *v1.Node) bool {
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(p).Match(n) // what cannot be parsed selects nothing
+	return selected && move.Tolerates(&p.Spec, n)
+}

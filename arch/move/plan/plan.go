@@ -1,0 +1,162 @@
+// Package plan says which nodes a move needs, and what it saves. It packs pods with the simulator.
+//
+//	status, err := move.Survey(ctx, snapshot, resolver, move.SurveyOptions{})
+//	p, err := plan.Make(ctx, status, priceSource, plan.Options{Types: nodeTypes})
+//	p.WriteHTML(file)
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/expander"
+	"github.com/kubemoor/kubemoor/expander/prices"
+)
+
+// HoursAMonth turns hourly prices into monthly ones.
+const HoursAMonth = 730
+
+// Options configure [Make].
+type Options struct {
+	// Types may be bought, beside those of the target's present nodes.
+	Types []prices.NodeType
+	// PerformanceRatio scales the CPU requests of the pods that move: 1.2 means a fifth more; 1.
+	PerformanceRatio float64
+	// Headroom is the share of each node that is left free when nodes are counted, from 0 to 0.9.
+	Headroom float64
+}
+
+// Plan is what a move would come to. Money is by the month, in the prices' currency. It marshals to archmove's JSON.
+type Plan struct {
+	To string `json:"to"`
+	// Now is the cluster as it is, Repacked has only lost the nodes that it does not need, and After has moved too.
+	Now      Scenario `json:"now"`
+	Repacked Scenario `json:"repacked"`
+	After    Scenario `json:"after"`
+	// Saving is what the move saves beyond repacking.
+	Saving float64 `json:"monthlySaving"`
+	// Add and Remove lead from Now to After.
+	Add    []Node `json:"add"`
+	Remove []Node `json:"remove"`
+
+	Namespaces []Share   `json:"namespaces"`
+	Staying    []Stayer  `json:"staying"`
+	Blockers   []Blocker `json:"blockers"`
+	// Unpriced are the nodes without a price. They are kept, and count as free.
+	Unpriced    []string `json:"unpriced"`
+	Obstacles   []string `json:"obstacles"`
+	Assumptions []string `json:"assumptions"`
+}
+
+// Scenario is one state of the cluster.
+type Scenario struct {
+	Monthly float64 `json:"monthlyCost"`
+	// Nodes counts them by architecture.
+	Nodes map[string]int `json:"nodes"`
+}
+
+// Node is one to add or to remove.
+type Node struct {
+	Name         string  `json:"name"`
+	InstanceType string  `json:"instanceType"`
+	Architecture string  `json:"architecture"`
+	Zone         string  `json:"zone,omitempty"`
+	Monthly      float64 `json:"monthlyCost"`
+	// Object is what a node to add was assumed to be.
+	Object *v1.Node `json:"node,omitempty"`
+}
+
+// Share is a namespace's part of each scenario's cost.
+type Share struct {
+	Namespace string  `json:"namespace"`
+	Now       float64 `json:"now"`
+	Repacked  float64 `json:"repacked"`
+	After     float64 `json:"after"`
+}
+
+// Saving is what the move saves it beyond repacking.
+func (s Share) Saving() float64 { return s.Repacked - s.After }
+
+// Stayer is a workload with pods that do not move.
+type Stayer struct {
+	move.Ref
+	Pods   int    `json:"pods"`
+	Reason string `json:"reason"`
+}
+
+// Blocker is an image or a setting, and what moving the workloads that it blocks would save.
+type Blocker struct {
+	Name      string  `json:"name"`
+	Workloads int     `json:"workloads"`
+	Monthly   float64 `json:"monthlySaving"`
+}
+
+// Make plans to move the status's movable workloads. Its snapshot must have the pods of all namespaces.
+func Make(ctx context.Context, status move.Status, source expander.PriceSource, opts Options) (Plan, error) {
+	opts.PerformanceRatio = cmp.Or(opts.PerformanceRatio, 1)
+	switch {
+	case status.Snapshot == nil || source == nil:
+		return Plan{}, errors.New("a plan needs a surveyed status and prices")
+	case !(opts.PerformanceRatio >= 0.1 && opts.PerformanceRatio <= 10):
+		return Plan{}, fmt.Errorf("the performance ratio %v is not from 0.1 to 10", opts.PerformanceRatio)
+	case !(opts.Headroom >= 0 && opts.Headroom <= 0.9):
+		return Plan{}, fmt.Errorf("the headroom %v is not from 0 to 0.9", opts.Headroom)
+	}
+	c := newCluster(ctx, status, source, opts)
+	if len(c.unpriced) == len(c.nodes) {
+		return Plan{}, fmt.Errorf("no node has a price; the first is %s", strings.Join(c.unpriced[:min(1, len(c.unpriced))], ""))
+	}
+	if len(c.offers) == 0 {
+		return Plan{}, fmt.Errorf("no type of %s node has a price: give the prices the columns architecture, cores and memory", status.To)
+	}
+	now := c.asItIs()
+	repacked, err := c.pack(ctx, false)
+	if err != nil {
+		return Plan{}, err
+	}
+	after, err := c.pack(ctx, true)
+	if err != nil {
+		return Plan{}, err
+	}
+
+	p := Plan{To: status.To, Now: now.scenario(), Repacked: repacked.scenario(), After: after.scenario()}
+	p.Saving = cents(p.Repacked.Monthly - p.After.Monthly)
+	p.Add, p.Remove = c.changes(after)
+	p.Namespaces = shares(now, repacked, after)
+	p.Staying = c.staying(after)
+	p.Blockers = c.blockers(after)
+	p.Unpriced = c.unpriced
+	p.Obstacles = status.Obstacles
+	p.Assumptions = c.assumptions()
+	return p, nil
+}
+
+// cents rounds. By way of a whole number, so that nothing rounds to a negative zero.
+func cents(amount float64) float64 { return float64(int64(math.Round(amount*100))) / 100 }
+
+func (c *cluster) assumptions() []string {
+	all := []string{
+		fmt.Sprintf("A month has %d hours, at the given prices. Discounts, storage and traffic are left out.", HoursAMonth),
+		"Pods are packed by what they request now, not by what they use. Pending pods are left out.",
+		fmt.Sprintf("A pod needs %g times its CPU request on %s, and the same memory.", c.opts.PerformanceRatio, c.status.To),
+		fmt.Sprintf("%g%% of each node is left free, and each node runs the DaemonSets that select it.", math.Round(c.opts.Headroom*1000)/10),
+		"Every movable workload moves, also those for which archmove needs an --allow flag.",
+		"Repacking only removes nodes. Nodes of the control plane stay, and so do those with a pod that cannot be replaced.",
+		fmt.Sprintf("A type that the cluster does not have yet costs its on-demand price, holds 110 pods, and offers %.0f%% of its cores "+
+			"and %.0f%% of its memory, as the present nodes do.", 100*c.usableCPU, 100*c.usableMemory),
+		"A node's cost is split among its pods by their share of its requested CPU and memory. A blocker's worth is an estimate from the prices of a core.",
+	}
+	if len(c.status.Workloads) < c.workloadCount {
+		all = append(all, fmt.Sprintf("Only the %d selected workloads of %d may move. Costs are those of the whole cluster.", len(c.status.Workloads), c.workloadCount))
+	}
+	return append(all, slices.Sorted(maps.Keys(c.guesses))...)
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
+	"github.com/kubemoor/kubemoor/schedext/simulator"
+)
+
+// Room is for [move.Options]. It places each step's replacements in the simulator, in turn, and
+// skips a step whose pods would not fit, or would all end up on one node where they were spread.
+func Room(ctx context.Context, snapshot *move.Snapshot, steps []*move.Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	sim, err := newSimulator(snapshot, snapshot.Nodes)
+	if err != nil {
+		return err
+	}
+	var running []*v1.Pod
+	for _, w := range snapshot.Workloads() {
+		running = append(running, asRunning(w.Pods)...)
+	}
+	if err := sim.AddPods(running...); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if err := tryStep(ctx, sim, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func asRunning(pods []move.Pod) []*v1.Pod {
+	var running []*v1.Pod
+	for _, p := range pods {
+		if p.Spec.NodeName != "" {
+			running = append(running, forSimulation(p.Pod, p.Spec, p.Spec.NodeName))
+		}
+	}
+	return running
+}
+
+// tryStep leaves the replacements in the simulator if they fit, and otherwise puts the old pods back.
+func tryStep(ctx context.Context, sim *simulator.Simulator, step *move.Step) error {
+	if err := deletePods(sim, step.Leaving); err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, p := range step.Workload.Pods {
+		if !slices.Contains(step.Leaving, p) && p.Spec.NodeName != "" {
+			used[p.Spec.NodeName] = true
+		}
+	}
+	isSpread := move.NodeCount(step.Workload.Pods) > 1
+	for i, old := range step.Leaving {
+		replacement := forSimulation(old.Pod, step.Steered.Spec, "")
+		replacement.Spec.Volumes = old.Spec.Volumes // a StatefulSet's pod keeps its claims
+		avoids := isSpread && len(used) == 1
+		if avoids { // as the mover will make it
+			replacement.Spec.Affinity = replacement.Spec.Affinity.DeepCopy()
+			editor := affinity.Editor{Spec: &replacement.Spec}
+			editor.Avoid(slices.Collect(maps.Keys(used))[0])
+		}
+		if err := sim.AddPods(replacement); err != nil {
+			return err
+		}
+		results, err := sim.Schedule(ctx)
+		if err != nil {
+			return err
+		}
+		if results[0].Node != "" {
+			used[results[0].Node] = true
+			continue
+		}
+		step.Skip = "there is no room (--assume-autoscaler): " + results[0].Reason
+		if avoids {
+			step.Skip = "there is no room on a second node, and its replicas are not to be piled on one (--assume-autoscaler)"
+		}
+		return cmp.Or(deletePods(sim, step.Leaving[:i+1]), sim.AddPods(asRunning(step.Leaving)...))
+	}
+	return nil
+}
+
+func deletePods(sim *simulator.Simulator, pods []move.Pod) error {
+	for _, p := range pods {
+		if err := sim.DeletePod(p.Namespace, p.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

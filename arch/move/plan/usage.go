@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/expander"
+)
+
+// Usage is what the pods of one namespace, architecture and state take now.
+type Usage struct {
+	Namespace, Architecture string
+	State                   move.State
+	Pods                    int
+	Cores, Hourly           float64
+}
+
+// Current gives the present usage of the status's workloads. It also estimates what the target's nodes save each
+// hour, against as many cores at the mean price of the others. The source may be nil, and then nothing has a cost.
+func Current(ctx context.Context, status move.Status, source expander.PriceSource) (all []Usage, hourlySaving float64) {
+	if source == nil {
+		source = expander.PriceFunc(func(context.Context, expander.Option) (expander.Price, error) {
+			return expander.Price{}, expander.ErrNoPrice
+		})
+	}
+	c := newCluster(ctx, status, source, Options{})
+	states := map[move.Ref]move.State{}
+	byKey := map[Usage]Usage{}
+	add := func(ref move.Ref, architecture string, more Usage) {
+		key := Usage{Namespace: ref.Namespace, Architecture: architecture, State: states[ref]}
+		sum := cmp.Or(byKey[key], key)
+		sum.Pods += more.Pods
+		sum.Cores += more.Cores
+		sum.Hourly += more.Hourly
+		byKey[key] = sum
+	}
+	for _, row := range status.Workloads {
+		states[row.Ref] = row.State
+		for _, p := range row.Workload.Pods {
+			if p.Spec.NodeName != "" {
+				add(row.Ref, p.Platform.Architecture, Usage{Pods: 1, Cores: float64(sizeOf(p.Pod).milliCPU) / 1000})
+			}
+		}
+	}
+	c.asItIs().split(func(ref move.Ref, n *node, hourly float64) {
+		if states[ref] != "" {
+			add(ref, n.architecture, Usage{Hourly: hourly})
+		}
+	})
+
+	var there, elsewhere Usage
+	for _, n := range c.nodes {
+		side := &elsewhere
+		if n.architecture == status.To {
+			side = &there
+		}
+		if n.hourly > 0 {
+			side.Cores += float64(n.room.milliCPU) / 1000
+			side.Hourly += n.hourly
+		}
+	}
+	if elsewhere.Cores > 0 {
+		hourlySaving = there.Cores*elsewhere.Hourly/elsewhere.Cores - there.Hourly
+	}
+	return slices.Collect(maps.Values(byKey)), hourlySaving
+}

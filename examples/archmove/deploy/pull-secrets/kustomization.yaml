@@ -1,0 +1,6 @@
+# Optional. It lets archmove read pods' pull secrets, and with that any Secret whose
+# name it knows. To allow only some namespaces, bind the role in each with a RoleBinding.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/arch/move/plan"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/table"
+)
+
+var moveCommand = cli.Command{
+	Name: "move",
+	Help: `
+Usage: archmove move --to=ARCHITECTURE [flags] [[KIND/]NAME...]
+
+Shows what it will do, asks, and then evicts pods a few at a time while the webhook steers
+their replacements. A workload that fails there goes back, and is held. --to=amd64 is the
+way back, and holds too. After an interruption, run it again.
+
+Examples:
+  archmove move --to=arm64 -n shop --dry-run
+  archmove move --to=arm64 -A -l tier=web --yes
+  archmove move --to=amd64 -n shop deployment/web
+
+It exits with 0 if all that it tried moved, with 1 if any went back or stopped, and
+with 2 for bad input or a webhook that does not steer.`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		asking := addAsking(flags)
+		pace := addPace(flags)
+		s := addScope(flags, false)
+		return func(ctx context.Context, env cli.Env) error {
+			if err := pace.check(); err != nil {
+				return err
+			}
+			return s.withStatus(ctx, env, !pace.autoscaled, func(status move.Status) error {
+				mover, err := pace.mover(s, printer(env.Stdout))
+				if err != nil {
+					return err
+				}
+				for _, obstacle := range status.Obstacles {
+					_, _ = fmt.Fprintln(env.Stdout, "Obstacle:", table.Clean(obstacle))
+				}
+				steps, err := mover.Prepare(ctx, status)
+				if err != nil {
+					return cli.BadInput(err)
+				}
+				return asking.perform(ctx, env, "move to "+status.To, steps, mover.Run)
+			})
+		}
+	},
+}
+
+var repairCommand = cli.Command{
+	Name: "repair",
+	Help: `
+Usage: archmove repair [flags] [[KIND/]NAME...]
+
+Evicts misplaced pods, which are on a node that their images do not support. It first makes
+sure that a replacement cannot land in the same way.
+
+Example:
+  archmove repair -A --yes`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		asking := addAsking(flags)
+		timeout := flags.Duration("timeout", 5*time.Minute, "how long to wait for a disruption budget")
+		s := addScope(flags, false)
+		return func(ctx context.Context, env cli.Env) error {
+			return s.withStatus(ctx, env, false, func(status move.Status) error {
+				mover, err := move.NewMover(s.cluster, move.Options{To: status.To, Timeout: *timeout, OnEvent: printer(env.Stdout)})
+				if err != nil {
+					return cli.BadInput(err)
+				}
+				return asking.perform(ctx, env, "repair", mover.PrepareRepair(ctx, status), mover.Repair)
+			})
+		}
+	},
+}
+
+// pace is the flags of a mover.
+type pace struct {
+	opts       move.Options
+	autoscaled bool
+}
+
+func addPace(flags *pflag.FlagSet) *pace {
+	p := new(pace)
+	flags.IntVar(&p.opts.MaxUnavailable, "max-unavailable", 1, "pods of a workload to replace at a time, after the first")
+	flags.IntVar(&p.opts.Parallel, "parallel", 5, "workloads to move at a time")
+	flags.DurationVar(&p.opts.Settle, "settle", time.Minute, "how long a workload's first and last replacement must be Ready, with no restart")
+	flags.DurationVar(&p.opts.Timeout, "timeout", 5*time.Minute, "how long to wait for a replacement to be Ready, for a disruption budget or for the webhook")
+	flags.BoolVar(&p.autoscaled, "assume-autoscaler", false, "do not check for room, since an autoscaler will add nodes")
+	flags.BoolVar(&p.opts.SingleReplicas, "allow-single-replica", false, "also move workloads with one replica, which are down meanwhile")
+	flags.BoolVar(&p.opts.Volumes, "allow-volumes", false, "also move pods with volumes; an emptyDir is lost, and some databases' files differ between architectures")
+	flags.BoolVar(&p.opts.Protected, "allow-do-not-disrupt", false, "also move pods that are marked as not to be disrupted")
+	return p
+}
+
+func (p *pace) check() error {
+	if p.opts.MaxUnavailable < 1 || p.opts.Parallel < 1 || p.opts.Timeout <= 0 || p.opts.Settle < 0 {
+		return cli.BadInputf("--max-unavailable, --parallel and --timeout must be above zero, and --settle not below it")
+	}
+	return nil
+}
+
+func (p *pace) mover(s *scope, onEvent func(move.Event)) (*move.Mover, error) {
+	opts := p.opts
+	opts.To = s.opts.To
+	opts.OnEvent = onEvent
+	opts.Settle = max(opts.Settle, time.Nanosecond) // zero means "none" here, and "the default" to the mover
+	if !p.autoscaled {
+		opts.Room = plan.Room
+	}
+	mover, err := move.NewMover(s.cluster, opts)
+	return mover, cli.BadInput(err)
+}
+
+func printer(w io.Writer) func(move.Event) {
+	var mu sync.Mutex
+	return func(e move.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		_, _ = fmt.Fprintln(w, table.Clean(fmt.Sprintf("%s  %-8s  %s: %s", time.Now().Format(time.TimeOnly), e.Outcome, e.Ref, e.Message)))
+	}
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemoor/kubemoor/arch/move"
+	"github.com/kubemoor/kubemoor/internal/cmd/cli"
+	"github.com/kubemoor/kubemoor/internal/cmd/table"
+)
+
+var releaseCommand = cli.Command{
+	Name: "release",
+	Help: `
+Usage: archmove release [flags] [[KIND/]NAME...]
+
+Ends the holds of the named workloads, or of all in the namespace. It evicts nothing: they
+go to arm64 with the next move, or when their pods are next replaced.
+
+Examples:
+  archmove release -n shop deployment/web
+  archmove release -A`,
+	TakesArgs: true,
+	Setup: func(flags *pflag.FlagSet) cli.Run {
+		dryRun := flags.Bool("dry-run", false, "only show what would be released")
+		flags.BoolP("yes", "y", false, "has no effect, since nothing is asked")
+		s := addScope(flags, false)
+		return func(ctx context.Context, env cli.Env) error {
+			if err := s.open(env); err != nil {
+				return err
+			}
+			defer s.resolver.Close()
+			snapshot, err := s.cluster.Snapshot(ctx, s.opts.Namespace)
+			if err != nil {
+				return cli.BadInput(err)
+			}
+			held := snapshot.Held(s.opts)
+			if len(held) == 0 && len(env.Args) > 0 {
+				return cli.BadInputf("no workload named %s is held in %s", strings.Join(env.Args, " or "), cmp.Or(s.opts.Namespace, "any namespace"))
+			}
+			for _, ref := range held {
+				if *dryRun {
+					_, _ = fmt.Fprintln(env.Stdout, "would release", table.Clean(ref.String()))
+					continue
+				}
+				if err := move.Release(ctx, s.cluster, ref); err != nil {
+					return err
+				}
+				_, _ = fmt.Fprintln(env.Stdout, "released", table.Clean(ref.String()))
+			}
+			if len(held) == 0 {
+				_, _ = fmt.Fprintln(env.Stdout, "Nothing is held.")
+			}
+			return nil
+		}
+	},
+}

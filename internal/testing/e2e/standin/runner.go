@@ -1,0 +1,108 @@
+package standin
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
+)
+
+// CrashLabel on a pod names the start of the names of the nodes on which it crashes.
+const CrashLabel = "crashes-on"
+
+// Runner stands in for the kubelets. It marks bound pods Ready or crashing, and removes those that are being deleted.
+type Runner struct {
+	mu sync.Mutex
+	// ready has each app's Ready pods, and fewest the least that there have been since Reset.
+	ready  map[string]map[types.UID]bool
+	fewest map[string]int
+	// lost counts the Ready pods that each app has lost.
+	lost map[string]int
+}
+
+// StartRunner runs until the test ends. An app is the pods with one value of the label "app".
+func StartRunner(t testing.TB, client kubernetes.Interface) *Runner {
+	r := &Runner{ready: map[string]map[types.UID]bool{}}
+	r.Reset()
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	pods := apiserver.NewInformer(client.CoreV1().Pods(""), new(v1.Pod), apiserver.Source[*v1.Pod]{
+		Clientset: client,
+		OnDelete:  func(pod *v1.Pod) { r.note(pod, false) },
+		OnChange: func(pod *v1.Pod) {
+			r.note(pod, pod.DeletionTimestamp == nil && pod.Status.Phase == v1.PodRunning && !crashes(pod))
+			running.Go(func() { run(t.Context(), client, pod) })
+		},
+	})
+	running.Go(func() { _ = pods.Start(t.Context()) })
+	return r
+}
+
+func crashes(pod *v1.Pod) bool {
+	return pod.Labels[CrashLabel] != "" && strings.HasPrefix(pod.Spec.NodeName, pod.Labels[CrashLabel])
+}
+
+// run leaves a failure to the pod's next change, or to the test's own waiting.
+func run(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) {
+	pods := client.CoreV1().Pods(pod.Namespace)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+		return
+	case pod.Spec.NodeName == "" || pod.Status.Phase == v1.PodRunning:
+		return
+	}
+	pod = pod.DeepCopy()
+	pod.Status.Phase = v1.PodRunning
+	ready := v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue}
+	if crashes(pod) {
+		ready.Status = v1.ConditionFalse
+		status := v1.ContainerStatus{Name: pod.Spec.Containers[0].Name, Image: pod.Spec.Containers[0].Image, RestartCount: 2}
+		status.State.Waiting = &v1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		status.LastTerminationState.Terminated = &v1.ContainerStateTerminated{ExitCode: 255}
+		pod.Status.ContainerStatuses = []v1.ContainerStatus{status}
+	}
+	pod.Status.Conditions = append(pod.Status.Conditions, ready)
+	_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+}
+
+func (r *Runner) note(pod *v1.Pod, isReady bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	app := pod.Labels["app"]
+	if r.ready[app] == nil {
+		r.ready[app] = map[types.UID]bool{}
+	}
+	switch {
+	case isReady:
+		r.ready[app][pod.UID] = true
+	case r.ready[app][pod.UID]:
+		delete(r.ready[app], pod.UID)
+		r.lost[app]++
+		r.fewest[app] = min(r.fewest[app], len(r.ready[app]))
+	}
+}
+
+// Reset starts the counts afresh.
+func (r *Runner) Reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fewest, r.lost = map[string]int{}, map[string]int{}
+	for app, pods := range r.ready {
+		r.fewest[app] = len(pods)
+	}
+}
+
+// Record gives an app's Ready pods now, the fewest that it has had since Reset, and how many it has lost.
+func (r *Runner) Record(app string) (ready, fewest, lost int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.ready[app]), r.fewest[app], r.lost[app]
+}
