@@ -81,7 +81,7 @@ type Webhook struct {
 func NewWebhook(registry prometheus.Registerer) (*Webhook, error) {
 	set := metrics.In(registry)
 	w := &Webhook{
-		count:       set.Counter("webhook_pods_total", "Pods reviewed or ungated.", "outcome"),
+		count:       set.CounterOf("webhook_pods_total", "Pods reviewed or ungated.", "outcome", string(admission.Unchecked), string(admission.TimedOut), string(admission.Failed)),
 		countDryRun: set.Counter("webhook_dry_run_pods_total", "Pods reviewed under --dry-run, or in a request that was a dry run.", "outcome"),
 	}
 	return w, set.Err()

@@ -18,7 +18,7 @@ import (
 )
 
 var apps = []movetest.App{
-	{Name: "billing", Image: "shop/billing:1", Replicas: 2, MilliCPU: 1000},
+	{Name: "billing", Image: "shop/billing:1", Replicas: 1, MilliCPU: 1000},
 	{Name: "search", Image: "shop/search:1", Replicas: 2, MilliCPU: 1000, CrashesOn: "arm64"},
 	{Name: "web", Image: "shop/web:1", Replicas: 14, MilliCPU: 1000, MinAvailable: 12},
 }

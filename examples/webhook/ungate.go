@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/internal/cmd/cli"
@@ -24,13 +27,14 @@ first gets the affinity that its images need, so give it the webhook's registry 
 Pods whose images could not be resolved are released too, and listed.
 
 Example:
-  kubectl delete mutatingwebhookconfiguration kubemoor && webhook ungate`,
+  webhook ungate --delete-configuration=kubemoor`,
 	Setup: setupUngate,
 }
 
 func setupUngate(flags *pflag.FlagSet) cli.Run {
 	kubeconfig := kubeclient.UserFlags(flags)
 	timeout := flags.Duration("gate-timeout", 15*time.Second, "how long to wait for registries, for all pods together")
+	configuration := flags.String("delete-configuration", "", "first delete the MutatingWebhookConfiguration of this `NAME`, so that no further pod is gated")
 	decision := addDecisionFlags(flags)
 	return func(ctx context.Context, env cli.Env) error {
 		if err := decision.parse(); err != nil {
@@ -38,6 +42,9 @@ func setupUngate(flags *pflag.FlagSet) cli.Run {
 		}
 		cluster, _, err := kubeconfig.Connect(env.Log, decision.rate.Apply)
 		if err != nil {
+			return err
+		}
+		if err := stopAdmission(ctx, cluster, *configuration); err != nil {
 			return err
 		}
 		decision.opts.Policy, err = decision.policy.Read(ctx, cluster, env.Log)
@@ -57,6 +64,23 @@ func setupUngate(flags *pflag.FlagSet) cli.Run {
 		printUngated(env.Stdout, lifted)
 		return err
 	}
+}
+
+// stopAdmission returns once API servers have had time to see that the configuration is gone.
+func stopAdmission(ctx context.Context, cluster kubernetes.Interface, name string) error {
+	if name == "" {
+		return nil
+	}
+	err := cluster.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	// They do not say when they have. A review that had begun by then ends within the webhook's patience.
+	select {
+	case <-time.After(3 * time.Second):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 func printUngated(w io.Writer, lifted []admission.Ungated) {

@@ -99,7 +99,7 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := compile(ctx, env, dir); err != nil {
+	if err := o.compile(ctx, env, dir); err != nil {
 		return err
 	}
 	for i, program := range env.Args {
@@ -115,10 +115,14 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	return nil
 }
 
-func compile(ctx context.Context, env cli.Env, dir string) error {
+func (o *options) compile(ctx context.Context, env cli.Env, dir string) error {
+	linker := "-ldflags=-s"
+	if o.tag != "latest" {
+		linker += " " + cli.VersionFlag(o.tag)
+	}
 	for _, architecture := range architectures {
 		env.Log.Info("compiling", "architecture", architecture)
-		build := exec.CommandContext(ctx, "go", "build", "-race=false", "-trimpath", "-ldflags=-s", "-o", filepath.Join(dir, architecture)+string(filepath.Separator))
+		build := exec.CommandContext(ctx, "go", "build", "-race=false", "-trimpath", linker, "-o", filepath.Join(dir, architecture)+string(filepath.Separator))
 		for _, program := range env.Args {
 			build.Args = append(build.Args, "github.com/kubemoor/kubemoor/examples/"+program)
 		}

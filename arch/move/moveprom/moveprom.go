@@ -33,7 +33,8 @@ type Metrics struct {
 // New registers them. Without prices, there are no costs.
 func New(registry prometheus.Registerer, prices expander.PriceSource) (*Metrics, error) {
 	set := metrics.In(registry)
-	m := &Metrics{prices: prices, outcome: set.Counter("move_results_total", "Moves of a workload that have ended.", "outcome")}
+	m := &Metrics{prices: prices}
+	m.outcome = set.CounterOf("move_results_total", "Moves of a workload that have ended.", "outcome", string(move.Arrived), string(move.WentBack), string(move.Stopped))
 	m.Clear()
 	set.Register(&m.gauges)
 	return m, set.Err()

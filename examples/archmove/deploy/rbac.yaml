@@ -59,8 +59,11 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
   matchConditions:
     - name: archmove
       expression: request.userInfo.username == "system:serviceaccount:kubemoor-webhook:kubemoor-archmove"

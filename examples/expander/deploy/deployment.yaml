@@ -11,6 +11,22 @@ kind: ServiceAccount
 metadata:
   name: kubemoor-expander
 ---
+# For the annotation kubemoor/only on namespaces, and a placement policy's namespaceSelector.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubemoor-expander
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubemoor-expander
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubemoor-expander}
+subjects:
+  - {kind: ServiceAccount, name: kubemoor-expander, namespace: kubemoor-expander}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -45,6 +45,17 @@ func (s *Set) Counter(name, help string, labels ...string) func(values ...string
 	return func(values ...string) { vec.WithLabelValues(values...).Inc() }
 }
 
+// CounterOf is Counter for one label whose values are known. Each reads 0 from the
+// start, since Prometheus cannot see the first increase of a series that appears with it.
+func (s *Set) CounterOf(name, help, label string, values ...string) func(values ...string) {
+	vec := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, []string{label})
+	s.Register(vec)
+	for _, value := range values {
+		vec.WithLabelValues(value)
+	}
+	return func(values ...string) { vec.WithLabelValues(values...).Inc() }
+}
+
 // Sum declares a counter, and returns the function that adds an amount to it.
 func (s *Set) Sum(name, help string) func(amount float64) {
 	counter := prometheus.NewCounter(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help})

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -77,7 +78,7 @@ func (f fleet) archmove(t testing.TB, args ...string) tc.Result {
 }
 
 func (f fleet) status(t testing.TB) map[string]move.Row {
-	result := f.archmove(t, "status", "-A", "-o", "json")
+	result := f.archmove(t, "status", "-o", "json")
 	var status move.Status
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &status), result.Stderr)
 	rows := map[string]move.Row{}
@@ -203,6 +204,8 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	first.WaitForLog(t, "evicted crashes-")
 	first.Kill()
 	second := tc.Run(t, tc.Binary(t, "archmove"), f.flags(quickly...)...)
+	defer func() {
+		os.WriteFile("/tmp/m3", []byte(second.Log()+f.Kubectl(t, "", "get", "pods", "-o", "wide")+f.Kubectl(t, "", "get", "cm", "-n", webhookNamespace, "kubemoor-moves", "-o", "yaml")), 0o600)
 	second.WaitForLog(t, "evicted web-")
 	webhook.Kill()
 	install.start(t)

@@ -112,7 +112,7 @@ func TestImages(t *testing.T) {
 func TestManifests(t *testing.T) {
 	c := tc.Start(t)
 	var dirs []string
-	for _, pattern := range []string{"*/deploy", "*/deploy/*"} {
+	for _, pattern := range []string{"webhook/deploy", "*/deploy", "*/deploy/*"} { // archmove's needs the webhook's namespace
 		found, _ := filepath.Glob(filepath.Join(tc.Root(), "examples", pattern, "kustomization.yaml"))
 		for _, file := range found {
 			dirs = append(dirs, filepath.Dir(file))
@@ -123,7 +123,7 @@ func TestManifests(t *testing.T) {
 	c.Kubectl(t, "", "label", "namespace", strict, "pod-security.kubernetes.io/enforce=restricted")
 	deployments, err := c.Client.AppsV1().Deployments("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
-	require.Len(t, deployments.Items, 5)
+	require.Len(t, deployments.Items, 6)
 	for _, d := range deployments.Items {
 		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: d.Name}, Spec: d.Spec.Template.Spec}
 		pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = "", ""

@@ -5,10 +5,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubemoor/kubemoor/internal/kube/apiserver"
@@ -54,6 +56,7 @@ func run(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) {
 	pods := client.CoreV1().Pods(pod.Namespace)
 	switch {
 	case pod.DeletionTimestamp != nil:
+		waitForBudget(ctx, client, pod)
 		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 		return
 	case pod.Spec.NodeName == "" || pod.Status.Phase == v1.PodRunning:
@@ -71,6 +74,19 @@ func run(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) {
 	}
 	pod.Status.Conditions = append(pod.Status.Conditions, ready)
 	_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+}
+
+// waitForBudget stands for the time that a real pod takes to end. If a StatefulSet's pod is back under
+// its name before the budget's controller has seen it go, that counts it as evicted for two minutes.
+func waitForBudget(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) {
+	_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		budget, err := client.PolicyV1().PodDisruptionBudgets(pod.Namespace).Get(ctx, pod.Labels["app"], metav1.GetOptions{})
+		if err != nil {
+			return true, nil // it has none
+		}
+		_, isCounted := budget.Status.DisruptedPods[pod.Name]
+		return !isCounted, nil
+	})
 }
 
 func (r *Runner) note(pod *v1.Pod, isReady bool) {

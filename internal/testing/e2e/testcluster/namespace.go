@@ -40,7 +40,11 @@ func InNetworkNamespace(t *testing.T) bool {
 	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
 		pattern += "/" + subtests
 	}
-	result := Exec(t, "", unshare, append(args, "env", insideVariable+"="+binaries.dir, self, "-test.v", "-test.run="+pattern)...)
+	args = append(args, "env", insideVariable+"="+binaries.dir, self, "-test.v", "-test.run="+pattern)
+	if release := flag.Lookup("release"); release != nil {
+		args = append(args, "-release="+release.Value.String())
+	}
+	result := Exec(t, "", unshare, args...)
 	t.Log(result.Stdout, result.Stderr)
 	require.Zero(t, result.Status)
 	require.Contains(t, result.Stdout, "--- PASS: "+t.Name()+" ")

@@ -1,0 +1,66 @@
+{{- if .Values.mover.enabled }}
+{{- $part := dict "root" $ "name" "archmove" }}
+{{- $moves := not .Values.mover.dryRun }}
+{{ include "kubemoor.account" $part }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubemoor-archmove
+rules:
+  {{- if $moves }}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  {{- else }}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- end }}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [list]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list]}
+---
+{{ include "kubemoor.binding" (merge (dict "kind" "ClusterRole") $part) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "kubemoor.metadata" $part | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kubemoor-moves], verbs: [get{{ if $moves }}, update{{ end }}]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kubemoor-archmove], verbs: [get, update]}
+---
+{{ include "kubemoor.binding" (merge (dict "kind" "Role") $part) }}
+---
+# It creates pods only as dry runs. RBAC cannot tell those from real ones.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kubemoor-archmove
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The API server would fill in these three and the scope, which Argo CD takes for drift.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+  matchConditions:
+    - name: archmove
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:kubemoor-archmove"
+  validations:
+    - expression: has(request.dryRun) && request.dryRun
+      message: archmove may create pods only as dry runs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kubemoor-archmove
+spec:
+  policyName: kubemoor-archmove
+  validationActions: [Deny]
+{{- end }}
