@@ -147,11 +147,17 @@ func (s survey) decide(ctx context.Context, namespace string, spec v1.PodSpec) a
 
 func (s survey) row(ctx context.Context, w Workload) Row {
 	next := w.NextPod()
-	r := Row{Ref: w.Ref, Workload: w, Pods: map[string]int{}, Decision: s.decide(ctx, w.Namespace, next.Spec)}
+	r := Row{Ref: w.Ref, Workload: w, Pods: map[string]int{}}
 	for _, pod := range w.Pods {
 		r.Pods[placeOf(pod)]++
 	}
-	whyMisplaced := s.findMisplaced(ctx, &r)
+	// kubemoor's own images run on both architectures, and its own accounts may have no login for them.
+	isOwn := w.Namespace == s.snapshot.WebhookNamespace && strings.HasPrefix(w.Name, "kubemoor-")
+	whyMisplaced := ""
+	if !isOwn {
+		r.Decision = s.decide(ctx, w.Namespace, next.Spec)
+		whyMisplaced = s.findMisplaced(ctx, &r)
+	}
 	hold := s.snapshot.Orders[w.Ref].Hold
 	blockers, whyBlocked := s.blockers(ctx, next, r)
 	unknown := slices.IndexFunc(r.Decision.Images, func(i arch.Image) bool { return i.Err != nil })

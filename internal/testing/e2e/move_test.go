@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -200,16 +199,19 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 
 	t.Log("the result is the same after kill -9 of archmove, and of the webhook")
 	f.runner.Reset()
-	first := tc.Run(t, tc.Binary(t, "archmove"), f.flags(quickly...)...)
-	first.WaitForLog(t, "evicted crashes-")
-	first.Kill()
+	settling := tc.Run(t, tc.Binary(t, "archmove"), f.flags("move", "--yes", "--settle=1h", "web-1", "web-2", "web-3")...)
+	tc.Poll(t, func() bool { return strings.Count(settling.Log(), "evicted") == 3 })
+	settling.Kill()
+	crashing := tc.Run(t, tc.Binary(t, "archmove"), f.flags("move", "--yes", "crashes-27")...)
+	tc.Poll(t, func() bool { return strings.Contains(crashing.Log(), "evicted") })
+	crashing.Kill()
 	second := tc.Run(t, tc.Binary(t, "archmove"), f.flags(quickly...)...)
-	defer func() {
-		os.WriteFile("/tmp/m3", []byte(second.Log()+f.Kubectl(t, "", "get", "pods", "-o", "wide")+f.Kubectl(t, "", "get", "cm", "-n", webhookNamespace, "kubemoor-moves", "-o", "yaml")), 0o600)
 	second.WaitForLog(t, "evicted web-")
 	webhook.Kill()
 	install.start(t)
-	second.WaitForLog(t, "Stopped: 0.")
+	// A kill in the middle of an eviction can make the API server hold the budget for two minutes.
+	require.Eventually(t, func() bool { return !second.Running() }, 4*time.Minute, 50*time.Millisecond)
+	assert.Contains(t, second.Log(), "Stopped: 0.")
 	f.checkMoved(t, replicas)
 
 	t.Log("without the nodes that the plan removes, the scheduler places every pod, at the plan's cost")

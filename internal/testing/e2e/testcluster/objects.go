@@ -25,7 +25,9 @@ func (c *Cluster) Namespace(t testing.TB, name string) string {
 		require.NoError(t, err)
 	}
 	_, err = c.Client.CoreV1().ServiceAccounts(name).Create(t.Context(), &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	require.NoError(t, err)
+	if !apierrors.IsAlreadyExists(err) { // a controller may have been first
+		require.NoError(t, err)
+	}
 	return name
 }
 
