@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// OrdersConfigMap, in the webhook's namespace, has a key for each workload with an [Order].
+// OrdersConfigMap is in the webhook's namespace, and has a key for each workload with an [Order].
 const OrdersConfigMap = "kubemoor-moves"
 
 const orderVersion = "kubemoor/v1"

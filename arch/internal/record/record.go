@@ -18,8 +18,9 @@ const (
 	// Annotation is the key.
 	Annotation = "kubemoor/decision"
 
-	// Gate and IgnoreLabel are the webhook's other marks on a pod.
-	Gate        = "kubemoor/arch"
+	// Gate holds a pod back until its images are known.
+	Gate = "kubemoor/arch"
+	// IgnoreLabel opts a pod or a namespace out.
 	IgnoreLabel = "kubemoor/ignore"
 
 	version  = "kubemoor/v1"

@@ -156,7 +156,7 @@ func (p Plan) WriteCSV(w io.Writer) error {
 		rows = append(rows, []string{"blocker", b.Name, strconv.Itoa(b.Workloads), "", "", "", money(b.Monthly), ""})
 	}
 	for _, s := range p.Staying {
-		rows = append(rows, []string{"stays", s.Ref.String(), strconv.Itoa(s.Pods), "", "", "", "", s.Reason})
+		rows = append(rows, []string{"stays", s.String(), strconv.Itoa(s.Pods), "", "", "", "", s.Reason})
 	}
 	for _, l := range p.lists() {
 		for _, item := range l.Items {

@@ -222,7 +222,7 @@ registries:
 	tc.Output(t, "", tc.Program(t, "helm"), append([]string{"upgrade", "kubemoor", chartPath(""), "--reuse-values", "--set=webhook.replicas=3"}, helm...)...)
 	assert.Equal(t, before, written())
 	rendered := tc.Output(t, "", tc.Program(t, "helm"), append([]string{"get", "manifest", "kubemoor"}, helm...)...)
-	assert.Empty(t, p.Kubectl(t, rendered, "diff", "--server-side", "--field-manager=argocd", "-f", "-"))
+	assert.Empty(t, p.Kubectl(t, rendered, "diff", "--server-side", "--field-manager=argocd", "--force-conflicts", "-f", "-"))
 	for _, process := range processes {
 		assert.NotContains(t, process.Log(), "forbidden")
 	}

@@ -305,3 +305,13 @@ func BenchmarkEngines(b *testing.B) {
 		b.ReportMetric((seconds(cluster, true)-seconds(highlyAvailable(500, 1, 1), true))/seconds(cluster, false), "x-speed")
 	}
 }
+
+// BenchmarkRunMemory prints the table for 2,000 pods on 5,000 nodes, with the built-in extender.
+func BenchmarkRunMemory(b *testing.B) {
+	binary, input := tc.ReleaseBinary(b, "simulator"), tc.WriteFile(b, "cluster.yaml", highlyAvailable(5000, 40, 50))
+	for b.Loop() {
+		table, mebibytes := withPeakMemory(b, binary, "run", "-f", input)
+		require.Equal(b, 2000, strings.Count(table, " Scheduled "))
+		b.ReportMetric(mebibytes, "peak-MiB")
+	}
+}

@@ -170,6 +170,7 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	planned := f.archmove(t, "plan", "--prices="+prices, "-o", "json")
 	var p plan.Plan
 	require.NoError(t, json.Unmarshal([]byte(planned.Stdout), &p), planned.Stderr)
+	assert.Less(t, p.After.Monthly, p.Repacked.Monthly)
 	dump := f.Kubectl(t, "", "get", "nodes,pods,deploy,sts,ds", "-A", "-o", "json")
 	assert.Equal(t, planned.Stdout, strings.Replace(tc.Output(t, dump, tc.Binary(t, "archmove"), f.flags("plan", "--prices="+prices, "-o", "json", "-f", "-")...),
 		`"obstacles": [`, `"obstacles": [`+"\n    \"the cluster has no kubemoor webhook, which steers the pods\",", 1), "a dump gives the same plan")
@@ -230,7 +231,6 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 		hourly += map[string]float64{"m7i": 0.40, "m7g": 0.30}[node.Labels[v1.LabelInstanceTypeStable]]
 	}
 	assert.InDelta(t, p.After.Monthly, hourly*730, 0.01)
-	assert.Less(t, p.After.Monthly, p.Repacked.Monthly)
 	assert.Equal(t, map[string]int{"amd64": 3}, f.status(t)["crashes-7"].Pods, "a hold outlives the restart of every pod")
 }
 

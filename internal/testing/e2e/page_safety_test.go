@@ -153,7 +153,7 @@ func TestThePageDuringARun(t *testing.T) {
 
 	snapshot, err := tc.Get(t.Context(), http.DefaultClient, url+"/api/snapshot")
 	require.NoError(t, err)
-	b.upload(string(snapshot))
+	b.upload(snapshot)
 	b.sees("#notices", "Scheduling is paused")
 	b.do(chromedp.Navigate(servePage(t, "--snapshot="+tc.WriteFile(t, "snapshot.json", snapshot))))
 	b.sees("#notices", "Scheduling is paused")

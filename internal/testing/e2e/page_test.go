@@ -130,7 +130,7 @@ func TestThePageInChromium(t *testing.T) {
 	b.press("[aria-label='Delete node batch']")
 	b.sees("#status", "5 nodes · 11 pods")
 
-	b.upload(string(saved))
+	b.upload(saved)
 	b.sees("#status", "5 nodes · 11 pods · 1 without a node")
 	b.sees("#nodes", "batch")
 
