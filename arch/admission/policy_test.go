@@ -11,6 +11,7 @@ import (
 	"github.com/kubemoor/kubemoor/arch/admission"
 	"github.com/kubemoor/kubemoor/arch/archtest"
 	"github.com/kubemoor/kubemoor/arch/placement"
+	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
 func underPolicy(t testing.TB, text string) arch.DeciderOptions {
@@ -84,4 +85,12 @@ func TestWarningsNameTheRule(t *testing.T) {
 		_, warnings := admit(t, webhook, "CREATE", "shop", pod)
 		assert.Contains(t, warnings, want)
 	}
+}
+
+func TestANodeToAvoidOutlivesAReinvocation(t *testing.T) {
+	rule := arch.Rule{AvoidNode: "full", Only: []arch.Only{{Architectures: []string{"arm64"}, By: "a move"}}}
+	webhook, _ := newWebhookWith(t, arch.DeciderOptions{Policy: archtest.Policy{Rules: map[string]arch.Rule{"shop": rule}}}, admission.Options{})
+	first := admitPod(t, webhook, submitted(t, replica("multi")))
+	assert.True(t, affinity.Avoids(&first.Spec, "full"))
+	assert.Equal(t, first.Spec.Affinity, admitPod(t, webhook, first).Spec.Affinity)
 }

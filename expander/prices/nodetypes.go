@@ -53,7 +53,7 @@ func (s *sheet) noteType(record []string, k key, line int) {
 	architecture, _ := s.column(record, "architecture", "arch")
 	cores, _ := s.column(record, "cores", "vcpus", "vcpu", "cpus", "cpu")
 	memory, title := s.column(record, "memory", "memorygib", "memorygi", "memorygb", "memorymib", "memorymb", "ram")
-	if s.badType != nil || cores+memory == "" {
+	if s.badType != nil || architecture == "" || cores+memory == "" {
 		return
 	}
 	unit := "g"

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/kubemoor/kubemoor/arch/move"
 )
@@ -31,6 +32,8 @@ type bins struct {
 	favourite *node
 	open      map[string][]*bin
 	bought    int
+	// tries is how often trimming may still simulate.
+	tries int
 	// homeless counts the pods that no node would take.
 	homeless int
 }
@@ -47,7 +50,7 @@ func newBins(c *cluster, wishes []*wish, favourite *node) *bins {
 	turn := map[*node]int{}
 	inZone := map[string]int{}
 	for _, n := range c.nodes {
-		kind := instanceTypeOf(n.Node) + " " + n.Labels[v1.LabelTopologyZone]
+		kind := instanceTypeOf(n.Node) + " " + n.zone()
 		inZone[kind]++
 		turn[n] = inZone[kind]
 		if used, hasPinned := pinned[n]; hasPinned || n.kept {
@@ -93,8 +96,12 @@ func needsOwnNode(spec *v1.PodSpec) bool {
 
 // takes leaves the headroom free. An empty node is asked with none, so that a large pod can have it to itself.
 func (b *bin) takes(w *wish, headroom float64) bool {
-	usable := size{int64(float64(b.room.milliCPU) * (1 - headroom)), int64(float64(b.room.memory) * (1 - headroom)), b.room.pods}
-	return b.used.plus(w.size).within(usable) && !b.apart[w.ref] && selects(w.spec, b.Node) && hasDevices(w.spec, b.Node)
+	hasRoom := b.used.plus(w.size).within(b.room.less(headroom))
+	return hasRoom && !b.apart[w.ref] && selects(w.spec, b.Node) && hasDevices(w.spec, b.Node) && reaches(w.volumes, b.Node)
+}
+
+func reaches(volumes []*v1.PersistentVolume, n *v1.Node) bool {
+	return !slices.ContainsFunc(volumes, func(v *v1.PersistentVolume) bool { return volumehelper.CheckNodeAffinity(v, n.Labels) != nil })
 }
 
 // hasDevices reports whether the node has any of each extended resource that the pod asks for.
@@ -164,16 +171,10 @@ func (b *bins) find(w *wish) *bin {
 	return nil
 }
 
-// takeSpare prefers the pod's own node for a pod with a claim, whose volume may be tied to it or to its zone.
+// takeSpare gives the best of the cluster's other nodes that would take the pod, or nil.
 func (b *bins) takeSpare(w *wish) *node {
 	spare := b.spare[w.architecture]
-	at := -1
-	if slices.ContainsFunc(w.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-		at = slices.Index(spare, w.home)
-	}
-	if at < 0 {
-		at = slices.IndexFunc(spare, func(n *node) bool { return selects(w.spec, n.Node) && newBin(n).takes(w, 0) })
-	}
+	at := slices.IndexFunc(spare, func(n *node) bool { return selects(w.spec, n.Node) && newBin(n).takes(w, 0) })
 	if at < 0 {
 		return nil
 	}

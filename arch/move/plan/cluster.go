@@ -31,6 +31,11 @@ func (s size) within(o size) bool {
 	return s.milliCPU <= o.milliCPU && s.memory <= o.memory && s.pods <= o.pods
 }
 
+// less leaves a share of the CPU and the memory free.
+func (s size) less(headroom float64) size {
+	return size{int64(float64(s.milliCPU) * (1 - headroom)), int64(float64(s.memory) * (1 - headroom)), s.pods}
+}
+
 func sizeOf(pod *v1.Pod) size {
 	milliCPU, memory := move.Pod{Pod: pod}.Requests()
 	return size{milliCPU, memory, 1}
@@ -55,6 +60,8 @@ func newNode(n *v1.Node) *node {
 	return &node{Node: n, architecture: arch.NodePlatform(n.Labels).Architecture, room: room}
 }
 
+func (n *node) zone() string { return n.Labels[v1.LabelTopologyZone] }
+
 func (n *node) hourlyPerCore() float64 {
 	return n.hourly / math.Max(float64(n.room.milliCPU)/1000, 0.001)
 }
@@ -66,6 +73,8 @@ type pod struct {
 	// row is nil for a workload that was not selected.
 	row  *move.Row
 	home *node
+	// volumes are those that its claims are bound to.
+	volumes []*v1.PersistentVolume
 	// fixed, if set, says why it cannot leave its node.
 	fixed string
 }
@@ -82,6 +91,8 @@ type cluster struct {
 	zones      []string
 	price      func(*v1.Node) (expander.Price, error)
 
+	// newNames begins the name of each node that is bought, and of no other.
+	newNames                string
 	workloadCount           int
 	unpriced                []string
 	guesses                 map[string]bool
@@ -117,6 +128,7 @@ func newCluster(ctx context.Context, status move.Status, source expander.PriceSo
 	for _, given := range status.Snapshot.Nodes {
 		byName[given.Name] = c.addNode(given)
 	}
+	volumesOf := volumeIndex(status.Snapshot)
 	rows := map[move.Ref]*move.Row{}
 	for i := range status.Workloads {
 		rows[status.Workloads[i].Ref] = &status.Workloads[i]
@@ -128,14 +140,39 @@ func newCluster(ctx context.Context, status move.Status, source expander.PriceSo
 		}
 		for _, p := range w.Pods {
 			if home := byName[p.Spec.NodeName]; home != nil {
-				c.addPod(&pod{Pod: p, ref: w.Ref, row: rows[w.Ref], home: home})
+				c.addPod(&pod{Pod: p, ref: w.Ref, row: rows[w.Ref], home: home, volumes: volumesOf(p.Pod)})
 			}
 		}
 	}
 	slices.Sort(c.zones)
 	c.zones = slices.Compact(c.zones)
+	c.newNames = "new-" + status.To + "-"
+	for slices.ContainsFunc(c.nodes, func(n *node) bool { return strings.HasPrefix(n.Name, c.newNames) }) {
+		c.newNames = "new-" + c.newNames
+	}
 	c.findOffers()
 	return c
+}
+
+// volumeIndex returns a function that finds a pod's bound volumes.
+func volumeIndex(snapshot *move.Snapshot) func(*v1.Pod) []*v1.PersistentVolume {
+	byName := map[string]*v1.PersistentVolume{}
+	for _, volume := range snapshot.Volumes {
+		byName[volume.Name] = volume
+	}
+	byClaim := map[[2]string]*v1.PersistentVolume{}
+	for _, claim := range snapshot.Claims {
+		byClaim[[2]string{claim.Namespace, claim.Name}] = byName[claim.Spec.VolumeName]
+	}
+	return func(p *v1.Pod) (bound []*v1.PersistentVolume) {
+		for _, volume := range p.Spec.Volumes {
+			claim := cmp.Or(volume.PersistentVolumeClaim, new(v1.PersistentVolumeClaimVolumeSource))
+			if found := byClaim[[2]string{p.Namespace, claim.ClaimName}]; found != nil {
+				bound = append(bound, found)
+			}
+		}
+		return bound
+	}
 }
 
 func (c *cluster) addNode(given *v1.Node) *node {
@@ -239,7 +276,7 @@ func usualTaint(architecture string) v1.Taint {
 // buy makes up a node like the model, in the zone if one is given. It is nil if that has no price.
 func (c *cluster) buy(model *v1.Node, zone string, serial int) *node {
 	given := &v1.Node{Status: model.Status}
-	given.Name = fmt.Sprintf("new-%s-%d", c.status.To, serial)
+	given.Name = fmt.Sprint(c.newNames, serial)
 	given.Labels = labels.Merge(model.Labels, labels.Set{v1.LabelHostname: given.Name})
 	if zone != "" {
 		given.Labels[v1.LabelTopologyZone] = zone

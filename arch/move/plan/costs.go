@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemoor/kubemoor/arch/move"
@@ -74,7 +73,7 @@ func (c *cluster) changes(after *layout) (add, remove []Node) {
 	describe := func(n *node) Node {
 		return Node{
 			Name: n.Name, InstanceType: instanceTypeOf(n.Node), Architecture: n.architecture,
-			Zone: n.Labels[v1.LabelTopologyZone], Monthly: cents(n.hourly * HoursAMonth),
+			Zone: n.zone(), Monthly: cents(n.hourly * HoursAMonth),
 		}
 	}
 	add, remove = []Node{}, []Node{}

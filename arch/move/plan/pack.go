@@ -1,121 +1,58 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/kubemoor/kubemoor/arch/move"
 )
 
 const (
-	// maxRounds bounds the runs of the simulator for one scenario.
-	maxRounds = 24
+	// maxRounds bounds the rounds of adding nodes.
+	maxRounds = 40
 	// After so many rounds in which no more pods fit than before, those that do not are left where they are.
-	patientRounds = 3
+	patientRounds = 4
+	// smallCluster is the most pods for which several types and several orders of the pods are simulated.
+	// In a larger one, chance evens out.
+	smallCluster = 1000
+	// maxFavourites is how many of the cheapest offers are tried as the usual type to buy.
+	maxFavourites = 6
 )
 
-// wish is a pod as a scenario wants it.
-type wish struct {
-	*pod
-	// spec is held to the architecture.
-	spec         *v1.Pod
-	architecture string
-	size         size
-	// stays, if set, says why it does not move although its workload could. pinned keeps it on its very node.
-	stays  string
-	pinned bool
-	// node is where the scenario has it.
-	node *node
-}
+var errNoFit = errors.New("the simulator found no nodes on which all pods fit")
 
-// layout is a scenario: nodes, and where each pod is.
-type layout struct {
-	nodes  []*node
-	wishes []*wish
-}
-
-func (c *cluster) asItIs() *layout {
-	l := &layout{nodes: c.nodes}
-	for _, p := range c.pods {
-		l.wishes = append(l.wishes, &wish{pod: p, size: sizeOf(p.Pod.Pod), architecture: p.home.architecture, node: p.home})
-	}
-	return l
-}
-
-func (l *layout) hourly() (sum float64) {
-	for _, n := range l.nodes {
-		sum += n.hourly
-	}
-	return sum
-}
-
-// newWish holds a pod to an architecture. Pods that move get the target's toleration, and their CPU is scaled.
-func (c *cluster) newWish(p *pod, architecture string) *wish {
-	w := &wish{pod: p, architecture: architecture, pinned: p.fixed != ""}
-	spec := p.AuthorsSpec()
-	spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{v1.LabelArchStable: architecture})
-	if architecture == "" {
-		delete(spec.NodeSelector, v1.LabelArchStable)
-	}
-	spec.Tolerations = p.Spec.Tolerations
-	if architecture != p.home.architecture {
-		for _, taint := range c.targetTaints() {
-			tolerate(&spec, taint)
-		}
-		spec.InitContainers = scaled(spec.InitContainers, c.opts.PerformanceRatio)
-		spec.Containers = scaled(spec.Containers, c.opts.PerformanceRatio)
-	}
-	w.spec = forSimulation(p.Pod.Pod, spec, "")
-	w.size = sizeOf(w.spec)
-	return w
-}
-
-// targetTaints are the usual one, and those that all of the target's kinds of node in the cluster have.
-func (c *cluster) targetTaints() []v1.Taint {
-	var shared []v1.Taint
-	first := true
-	for _, offer := range c.offers {
-		if slices.Equal(offer.Spec.Taints, []v1.Taint{usualTaint(c.status.To)}) {
-			continue
-		}
-		if first {
-			shared = slices.Clone(offer.Spec.Taints)
-			first = false
-		}
-		shared = slices.DeleteFunc(shared, func(t v1.Taint) bool { return !slices.Contains(offer.Spec.Taints, t) })
-	}
-	return append(shared, usualTaint(c.status.To))
-}
-
-func scaled(containers []v1.Container, ratio float64) []v1.Container {
-	if ratio == 1 {
-		return containers
-	}
-	containers = slices.Clone(containers)
-	for i := range containers {
-		requests := containers[i].Resources.Requests.DeepCopy()
-		if cpu, has := requests[v1.ResourceCPU]; has {
-			requests[v1.ResourceCPU] = *resource.NewMilliQuantity(int64(math.Round(float64(cpu.MilliValue())*ratio)), resource.DecimalSI)
-		}
-		containers[i].Resources.Requests = requests
-	}
-	return containers
-}
-
-func (p *pod) canMove() bool {
-	return p.row != nil && p.row.State == move.Movable && p.fixed == "" && (p.ref.Replaceable() || p.ref.Kind == "Job")
-}
-
-// pack finds few nodes on which the simulator places every pod. It estimates them, simulates, and adds
-// nodes for the pods that did not fit. Each round starts afresh, as the real scheduler would.
+// pack finds few nodes on which the simulator places every pod, with or without the move.
 func (c *cluster) pack(ctx context.Context, moving bool) (*layout, error) {
+	var best *bins
+	for _, favourite := range c.favourites(moving) {
+		b, err := c.grow(ctx, c.wishes(moving), favourite)
+		if err == nil {
+			err = b.trim(ctx)
+		}
+		switch {
+		case errors.Is(err, errNoFit):
+		case err != nil:
+			return nil, err
+		case best == nil || b.isBetter(best):
+			best = b
+		}
+	}
+	switch {
+	case best != nil:
+		return &best.layout, nil
+	case moving:
+		return nil, errNoFit
+	}
+	return c.asItIs(), nil
+}
+
+func (c *cluster) wishes(moving bool) []*wish {
 	var wishes []*wish
 	for _, p := range c.pods {
 		architecture := p.home.architecture
@@ -124,66 +61,113 @@ func (c *cluster) pack(ctx context.Context, moving bool) (*layout, error) {
 		}
 		wishes = append(wishes, c.newWish(p, architecture))
 	}
-	b := c.firstEstimate(wishes, moving)
-	fewest, idleRounds := math.MaxInt, 0
-	for range maxRounds {
-		unplaced, reasons, err := b.simulate(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if len(unplaced) == 0 {
-			return b.result(), nil
-		}
-		idleRounds++
-		if len(unplaced) < fewest {
-			fewest, idleRounds = len(unplaced), 0
-		}
-		b.open = nil // the simulator has found them full
-		if idleRounds < patientRounds && b.makeRoom(unplaced) {
-			continue
-		}
-		for i, w := range unplaced {
-			b.giveUp(w, reasons[i])
-		}
-		b = c.firstEstimate(wishes, moving)
-		fewest, idleRounds = math.MaxInt, 0
-	}
-	if moving {
-		return nil, errors.New("the simulator found no nodes on which all pods fit")
-	}
-	return c.asItIs(), nil
+	return wishes
 }
 
-// firstEstimate tries each of the cheapest offers as the usual one, and takes the cheapest estimate.
-func (c *cluster) firstEstimate(wishes []*wish, moving bool) *bins {
-	const tried = 6
-	favourites := []*node{nil}
-	if moving {
-		favourites = c.offers[:min(len(c.offers), tried)]
+// favourites are the offers to try. A large cluster gets only the one with the best estimate.
+func (c *cluster) favourites(moving bool) []*node {
+	if !moving {
+		return []*node{nil}
 	}
-	var best *bins
-	for _, favourite := range favourites {
-		b := newBins(c, wishes, favourite)
-		b.makeRoom(slices.DeleteFunc(slices.Clone(wishes), func(w *wish) bool { return w.pinned }))
-		if best == nil || b.homeless < best.homeless || b.homeless == best.homeless && b.hourly() < best.hourly() {
+	offers := c.offers[:min(len(c.offers), maxFavourites)]
+	if len(c.pods) <= smallCluster {
+		return offers
+	}
+	wishes := c.wishes(true)
+	best := c.estimate(wishes, offers[0])
+	for _, offer := range offers[1:] {
+		if b := c.estimate(wishes, offer); b.isBetter(best) {
 			best = b
 		}
 	}
-	return best
+	return []*node{best.favourite}
+}
+
+func (c *cluster) estimate(wishes []*wish, favourite *node) *bins {
+	b := newBins(c, wishes, favourite)
+	b.makeRoom(slices.DeleteFunc(slices.Clone(wishes), func(w *wish) bool { return w.pinned }))
+	return b
+}
+
+// isBetter prefers the one that moves more pods, and then the cheaper.
+func (b *bins) isBetter(other *bins) bool {
+	return cmp.Or(cmp.Compare(b.leftBehind(), other.leftBehind()), cmp.Compare(b.hourly(), other.hourly())) < 0
+}
+
+func (b *bins) leftBehind() int {
+	count := b.homeless
+	for _, w := range b.layout.wishes {
+		if w.stays != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// grow estimates the nodes, simulates, and adds nodes for the pods that did not fit. Each round starts afresh.
+func (c *cluster) grow(ctx context.Context, wishes []*wish, favourite *node) (*bins, error) {
+	b := c.estimate(wishes, favourite)
+	fewest, idleRounds := math.MaxInt, 0
+	for range maxRounds {
+		misfits, err := b.simulate(ctx)
+		if err != nil || len(misfits) == 0 {
+			return b, err
+		}
+		idleRounds++
+		if len(misfits) < fewest {
+			fewest, idleRounds = len(misfits), 0
+		}
+		b.open = nil // the simulator has found them full
+		if idleRounds < patientRounds && b.makeRoom(misfits) {
+			continue
+		}
+		for _, w := range misfits {
+			c.giveUp(w)
+		}
+		b = c.estimate(wishes, favourite)
+		fewest, idleRounds = math.MaxInt, 0
+	}
+	return nil, errNoFit
 }
 
 // giveUp first leaves a pod on its architecture, and then on its node.
-func (b *bins) giveUp(w *wish, reason string) {
+func (c *cluster) giveUp(w *wish) {
 	if w.architecture == w.home.architecture {
 		w.pinned = true
 		return
 	}
-	*w = *b.newWish(w.pod, w.home.architecture)
-	w.stays = fmt.Sprintf("no %s node would take it: %s", b.status.To, reason)
+	reason := w.refusal
+	*w = *c.newWish(w.pod, w.home.architecture)
+	w.stays = fmt.Sprintf("no %s node would take it: %s", c.status.To, reason)
 }
 
-// simulate sets each wish's node, and returns those without one.
-func (b *bins) simulate(ctx context.Context) (unplaced []*wish, reasons []string, err error) {
+// simulate places the pods in each of some orders, since the real scheduler may meet them in any. It
+// returns those that did not fit. If all did, it sets their nodes, and drops the nodes that never got a pod.
+func (b *bins) simulate(ctx context.Context) (misfits []*wish, err error) {
+	byName := slices.DeleteFunc(slices.Clone(b.layout.wishes), func(w *wish) bool { return w.pinned })
+	orders := [][]*wish{byName}
+	if len(b.layout.wishes) <= smallCluster {
+		reversed, shuffled := slices.Clone(byName), slices.Clone(byName)
+		slices.Reverse(reversed)
+		rand.New(rand.NewPCG(1, 1)).Shuffle(len(shuffled), reflect.Swapper(shuffled))
+		orders = [][]*wish{shuffled, reversed, byName}
+	}
+	used := map[*node]bool{}
+	for _, queue := range orders {
+		misfits, err = b.place(ctx, queue)
+		if err != nil || len(misfits) > 0 {
+			return misfits, err
+		}
+		for _, w := range b.layout.wishes {
+			used[w.node] = true
+		}
+	}
+	b.layout.nodes = slices.DeleteFunc(b.layout.nodes, func(n *node) bool { return !used[n] && !n.kept })
+	return nil, nil
+}
+
+// place runs the simulator once, and sets each wish's node.
+func (b *bins) place(ctx context.Context, queue []*wish) (misfits []*wish, err error) {
 	byName := map[string]*node{}
 	var nodes []*v1.Node
 	var pods []*v1.Pod
@@ -194,43 +178,32 @@ func (b *bins) simulate(ctx context.Context) (unplaced []*wish, reasons []string
 			pods = append(pods, forSimulation(daemon, daemon.Spec, n.Name))
 		}
 	}
-	var queue []*wish
-	for _, w := range b.wishes {
-		w.node = w.home
+	for _, w := range b.layout.wishes {
 		if w.pinned {
+			w.node = w.home
 			pods = append(pods, forSimulation(w.Pod.Pod, w.Spec, w.home.Name))
-		} else {
-			pods = append(pods, w.spec)
-			queue = append(queue, w)
 		}
+	}
+	for _, w := range queue {
+		pods = append(pods, w.spec)
 	}
 	sim, err := newSimulator(b.status.Snapshot, nodes)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := sim.AddPods(pods...); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	results, err := sim.Schedule(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for i, w := range queue { // with equal priorities, the order is the same
 		w.node = byName[results[i].Node]
 		if w.node == nil {
-			unplaced = append(unplaced, w)
-			reasons = append(reasons, results[i].Reason)
+			w.refusal = results[i].Reason
+			misfits = append(misfits, w)
 		}
 	}
-	return unplaced, reasons, nil
-}
-
-// result drops the nodes that got no pod.
-func (b *bins) result() *layout {
-	used := map[*node]bool{}
-	for _, w := range b.wishes {
-		used[w.node] = true
-	}
-	nodes := slices.DeleteFunc(slices.Clone(b.layout.nodes), func(n *node) bool { return !used[n] && !n.kept })
-	return &layout{nodes: nodes, wishes: b.wishes}
+	return misfits, nil
 }

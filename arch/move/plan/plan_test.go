@@ -115,12 +115,14 @@ func TestTheMoveIsCreditedOnlyWithItsOwnSaving(t *testing.T) {
 	assert.Contains(t, sheet.String(), "total,cluster,,2920.00,1752.00,1460.00,292.00,")
 }
 
+func keepApart(p *v1.Pod) {
+	term := v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels}}
+	p.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{term}}}
+}
+
 func TestConstraintsAndPodsThatStay(t *testing.T) {
 	c := newCluster(6)
-	c.add("shop", "ReplicaSet", "apart", "multi", 5, "100m", func(p *v1.Pod) {
-		term := v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels}}
-		p.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{term}}}
-	})
+	c.add("shop", "ReplicaSet", "apart", "multi", 5, "100m", keepApart)
 	c.add("shop", "ReplicaSet", "picky", "multi", 1, "1", func(p *v1.Pod) { p.Spec.NodeSelector = map[string]string{v1.LabelInstanceTypeStable: "m7i"} })
 	c.add("shop", "ReplicaSet", "bare", "multi", 1, "1", func(p *v1.Pod) { p.OwnerReferences = nil })
 	c.snapshot.Add(archtest.Node("mystery", "amd64"))
@@ -151,4 +153,15 @@ func BenchmarkPlan(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*nodes*10), "µs/pod")
 		})
 	}
+}
+
+func TestPodsThatKeepApartGetSmallNodes(t *testing.T) {
+	c := newCluster(6)
+	c.add("shop", "ReplicaSet", "apart", "multi", 6, "100m", keepApart)
+	c.add("shop", "ReplicaSet", "giant", "multi", 1, "30", nil)
+	var bought []string
+	for _, node := range c.plan(t, plan.Options{}).Add {
+		bought = append(bought, node.InstanceType)
+	}
+	assert.ElementsMatch(t, []string{"m7g", "m7g", "m7g", "m7g", "m7g", "m7g.huge"}, bought)
 }

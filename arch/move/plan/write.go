@@ -115,10 +115,14 @@ func (p Plan) lists() []list {
 
 func (p Plan) headline() string {
 	percent := 100 * math.Abs(p.Saving) / max(p.Repacked.Monthly, 0.01)
+	text := fmt.Sprintf("Moving to %s saves %s a month (%.0f%%), beyond repacking alone.", p.To, money(p.Saving), percent)
 	if p.Saving < 0 {
-		return fmt.Sprintf("Moving to %s costs %s a month (%.0f%%) more than repacking alone.", p.To, money(-p.Saving), percent)
+		text = fmt.Sprintf("Moving to %s costs %s a month (%.0f%%) more than repacking alone.", p.To, money(-p.Saving), percent)
 	}
-	return fmt.Sprintf("Moving to %s saves %s a month (%.0f%%), beyond repacking alone.", p.To, money(p.Saving), percent)
+	if len(p.Unpriced) > 0 {
+		text += fmt.Sprintf(" That leaves out the nodes without a price: %d.", len(p.Unpriced))
+	}
+	return text
 }
 
 // WriteTable prints the plan for a terminal.
@@ -190,5 +194,5 @@ func (p Plan) WriteHTML(w io.Writer) error {
 		Bars                 []bar
 		Sections             []section
 		Lists                []list
-	}{p.To, p.headline(), money(12 * p.Saving), bars, p.sections(), p.lists()})
+	}{p.To, p.headline(), money(12 * math.Abs(p.Saving)), bars, p.sections(), p.lists()})
 }

@@ -73,11 +73,10 @@ func (c Command) Main() {
 
 // Execute runs the command, and returns its exit status.
 func (c Command) Execute(ctx context.Context, env Env) int {
-	for _, sub := range c.Subcommands {
-		if len(env.Args) > 0 && env.Args[0] == sub.Name {
-			sub.Name, env.Args = c.Name+" "+sub.Name, env.Args[1:]
-			return sub.Execute(ctx, env)
-		}
+	if sub, at := c.subcommandIn(env.Args); at >= 0 {
+		sub.Name = c.Name + " " + sub.Name
+		env.Args = slices.Delete(slices.Clone(env.Args), at, at+1)
+		return sub.Execute(ctx, env)
 	}
 	err := c.run(ctx, env)
 	if err == nil {
@@ -90,6 +89,28 @@ func (c Command) Execute(ctx context.Context, env Env) int {
 		return exit.status
 	}
 	return 1
+}
+
+// subcommandIn gives -1 if there is none. As with kubectl, a subcommand's flags may come
+// before its name, unless the command has flags of its own.
+func (c Command) subcommandIn(args []string) (sub Command, at int) {
+	for i, arg := range args {
+		for _, sub := range c.Subcommands {
+			if arg == sub.Name && (i == 0 || c.Setup == nil && sub.areOnlyFlags(args[:i])) {
+				return sub, i
+			}
+		}
+	}
+	return Command{}, -1
+}
+
+func (c Command) areOnlyFlags(args []string) bool {
+	flags := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if c.Setup != nil {
+		c.Setup(flags)
+	}
+	return flags.Parse(args) == nil && flags.NArg() == 0
 }
 
 func (c Command) run(ctx context.Context, env Env) error {
