@@ -233,7 +233,8 @@ registries:
 	require.NotEmpty(t, gated.Spec.SchedulingGates)
 	uninstall := tc.Run(t, tc.Program(t, "helm"), append([]string{"uninstall", "kubemoor"}, helm...)...)
 	p.runUninstallHook(t, namespace)
-	uninstall.WaitForLog(t, "uninstalled")
+	tc.Poll(t, func() bool { return !uninstall.Running() })
+	require.Contains(t, uninstall.Log(), `release "kubemoor" uninstalled`)
 	assert.Equal(t, "amd64-0", p.WaitForNode(t, gated))
 	p.Kubectl(t, "", "delete", "secret", "kubemoor-expander-tls", "-n", namespace) // which was not the chart's
 	p.Kubectl(t, "", "delete", "configmap", "kubemoor-expander-ca", "-n", system)
