@@ -123,9 +123,13 @@ func Make(ctx context.Context, status move.Status, source expander.PriceSource, 
 	if err != nil {
 		return Plan{}, err
 	}
-	after, err := c.pack(ctx, true)
-	if err != nil {
-		return Plan{}, err
+	// With nothing to move, no node is bought and nothing is credited to the move.
+	after := repacked
+	if slices.ContainsFunc(c.pods, (*pod).canMove) {
+		after, err = c.pack(ctx, true)
+		if err != nil {
+			return Plan{}, err
+		}
 	}
 
 	p := Plan{To: status.To, Now: now.scenario(), Repacked: repacked.scenario(), After: after.scenario()}

@@ -3,7 +3,6 @@ package plan_test
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,14 +37,20 @@ type cluster struct {
 func newCluster(nodes int) *cluster {
 	c := &cluster{snapshot: new(move.Snapshot), nodes: nodes}
 	for i := range nodes {
-		node := archtest.Node(fmt.Sprint("n", i), "amd64")
-		maps.Copy(node.Labels, map[string]string{v1.LabelHostname: node.Name, v1.LabelInstanceTypeStable: "m7i", v1.LabelTopologyZone: fmt.Sprint("z", i%2)})
-		node.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("8")
-		node.Status.Capacity = node.Status.Allocatable
-		c.snapshot.Add(node)
+		c.snapshot.Add(amd64Node(fmt.Sprint("n", i), fmt.Sprint("z", i%2)))
 	}
 	c.add("system", "DaemonSet", "logs", "multi", nodes, "500m", nil)
 	return c
+}
+
+func amd64Node(name, zone string) *v1.Node {
+	node := archtest.Node(name, "amd64")
+	node.Labels[v1.LabelHostname] = name
+	node.Labels[v1.LabelInstanceTypeStable] = "m7i"
+	node.Labels[v1.LabelTopologyZone] = zone
+	node.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("8")
+	node.Status.Capacity = node.Status.Allocatable
+	return node
 }
 
 func (c *cluster) add(namespace, kind, name, image string, replicas int, cpu string, change func(*v1.Pod)) {

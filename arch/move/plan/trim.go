@@ -19,7 +19,7 @@ func (b *bins) trim(ctx context.Context) error {
 	for improved := true; improved; {
 		improved = false
 		failed := map[string]bool{} // by type and zone
-		for _, n := range slices.SortedStableFunc(slices.Values(b.layout.nodes), dearerFirst) {
+		for _, n := range slices.SortedStableFunc(slices.Values(b.layout.nodes), firstToGo) {
 			kind := instanceTypeOf(n.Node) + " " + n.zone()
 			if failed[kind] || !b.mayGo(n) {
 				continue
@@ -35,7 +35,19 @@ func (b *bins) trim(ctx context.Context) error {
 	return nil
 }
 
-func dearerFirst(x, y *node) int { return cmp.Compare(y.hourly, x.hourly) }
+// firstToGo puts the dearer node first. At one price, a node that would have to be bought goes
+// before one that the cluster has, so that a plan does not swap a node for its twin.
+func firstToGo(x, y *node) int {
+	switch {
+	case x.hourly != y.hourly:
+		return cmp.Compare(y.hourly, x.hourly)
+	case x.isNew == y.isNew:
+		return 0
+	case x.isNew:
+		return -1
+	}
+	return 1
+}
 
 func (b *bins) mayGo(n *node) bool {
 	hasPinned := slices.ContainsFunc(b.layout.wishes, func(w *wish) bool { return w.pinned && w.home == n })
@@ -88,7 +100,7 @@ func (b *bins) substitutes(n *node) []*node {
 			found = append(found, c)
 		}
 	}
-	slices.SortStableFunc(found, func(x, y *node) int { return dearerFirst(y, x) })
+	slices.SortStableFunc(found, func(x, y *node) int { return cmp.Compare(x.hourly, y.hourly) })
 	return found
 }
 

@@ -216,9 +216,6 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	f.checkMoved(t, replicas)
 
 	t.Log("without the nodes that the plan removes, the scheduler places every pod, at the plan's cost")
-	planned = f.archmove(t, "plan", "--prices="+prices, "-o", "json")
-	require.NoError(t, json.Unmarshal([]byte(planned.Stdout), &p), planned.Stderr)
-	assert.Empty(t, p.Add)
 	for _, node := range p.Remove {
 		require.NoError(t, f.Client.CoreV1().Nodes().Delete(t.Context(), node.Name, metav1.DeleteOptions{}))
 	}
@@ -232,6 +229,14 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	}
 	assert.InDelta(t, p.After.Monthly, hourly*730, 0.01)
 	assert.Equal(t, map[string]int{"amd64": 3}, f.status(t)["crashes-7"].Pods, "a hold outlives the restart of every pod")
+
+	t.Log("a second plan finds nothing to buy")
+	var again plan.Plan
+	planned = f.archmove(t, "plan", "--prices="+prices, "-o", "json")
+	require.NoError(t, json.Unmarshal([]byte(planned.Stdout), &again), planned.Stderr)
+	assert.Empty(t, again.Add)
+	assert.InDelta(t, p.After.Monthly, again.Now.Monthly, 0.01)
+	assert.Zero(t, again.Saving)
 }
 
 func TestWatchingUnderItsOwnAccount(t *testing.T) {
