@@ -273,3 +273,35 @@ func TestStoredOrders(t *testing.T) {
 	require.ErrorContains(t, err, "this release reads kubemoor/v1")
 	assert.Equal(t, move.Images{"c": {"web:1"}}, orders[move.Ref{Namespace: "shop", Kind: "Deployment", Name: "web"}].Hold.Images)
 }
+
+// outage is a cluster whose webhook is down for just the first eviction, after the dry run has passed.
+type outage struct {
+	*movetest.Cluster
+	isOver bool
+}
+
+func (o *outage) Evict(ctx context.Context, pod *v1.Pod, force bool) error {
+	o.SetWebhookDown(!o.isOver)
+	defer o.SetWebhookDown(false)
+	o.isOver = true
+	return o.Cluster.Evict(ctx, pod, force)
+}
+
+func TestAReplacementThatMissedTheTargetIsTheNextToGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		crashes := app("crashes", 3)
+		crashes.CrashesOn = "arm64"
+		w := newWorld(t, 2, crashes)
+		before := w.status("").Workloads[0].Workload.Pods
+
+		mover, err := move.NewMover(&outage{Cluster: w.Cluster}, move.Options{})
+		require.NoError(t, err)
+		steps, err := mover.Prepare(t.Context(), w.status(""))
+		require.NoError(t, err)
+		mover.Run(t.Context(), steps)
+
+		assert.Equal(t, []string{"crashes held map[amd64:3]"}, w.states())
+		assert.Equal(t, 3, w.Evictions(crashes), "the first pod, the replacement that missed arm64, and the one that crashed")
+		assert.Subset(t, w.status("").Workloads[0].Workload.Pods, before[1:], "the other two pods were never touched")
+	})
+}

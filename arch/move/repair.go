@@ -70,7 +70,7 @@ func (m *Mover) Repair(ctx context.Context, steps []*Step) []Event {
 
 // evictMisplaced takes a pod that serves, as under emulation, only while all the others do.
 func (t *trip) evictMisplaced(ctx context.Context) error {
-	for _, pod := range unreadyFirst(t.step.Leaving) {
+	for _, pod := range t.inEvictionOrder(t.step.Leaving) {
 		err := until(ctx, t.opts.Timeout, func() (bool, error) {
 			w, err := t.current(ctx)
 			if err == nil && pod.Ready() && !w.healthy() {

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,7 +161,7 @@ func (t *trip) nodeToAvoid(w Workload) string {
 	return ""
 }
 
-// replace evicts up to count of the pods, those that do not serve first, and returns how many. It waits for a budget only for the first.
+// replace evicts up to count of the pods, and returns how many. It waits for a budget only for the first.
 func (t *trip) replace(ctx context.Context, w Workload, away []Pod, count int, avoid string) (int, error) {
 	if avoid != t.move.AvoidNode {
 		if err := t.amendPatiently(ctx, func(order *Order) { order.Move.AvoidNode = avoid }); err != nil {
@@ -168,7 +169,7 @@ func (t *trip) replace(ctx context.Context, w Workload, away []Pod, count int, a
 		}
 		t.move.AvoidNode = avoid
 	}
-	for i, pod := range unreadyFirst(away)[:count] {
+	for i, pod := range t.inEvictionOrder(away)[:count] {
 		err := until(ctx, t.opts.Timeout, func() (bool, error) {
 			if err := t.waitForSteering(ctx, w, t.opts.To, avoid); err != nil {
 				return true, err
@@ -189,8 +190,22 @@ func (t *trip) replace(ctx context.Context, w Workload, away []Pod, count int, a
 	return count, nil
 }
 
-func unreadyFirst(pods []Pod) []Pod {
-	return slices.Concat(slices.DeleteFunc(slices.Clone(pods), Pod.Ready), slices.DeleteFunc(slices.Clone(pods), func(p Pod) bool { return !p.Ready() }))
+// inEvictionOrder puts first the pods that do not serve, then replacements, and then the others, each the
+// newest first. So if a replacement misses the target, the next try costs no second pod of those that ran before.
+func (t *trip) inEvictionOrder(pods []Pod) []Pod {
+	rank := func(p Pod) int {
+		switch {
+		case !p.Ready():
+			return 0
+		case !t.old[p.UID]:
+			return 1
+		}
+		return 2
+	}
+	return slices.SortedStableFunc(slices.Values(pods), func(a, b Pod) int {
+		newerFirst := b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), newerFirst)
+	})
 }
 
 // goBack holds the workload where it came from, and takes its pods off the target.
@@ -235,7 +250,7 @@ func (t *trip) takeOneBack(ctx context.Context) (isBack bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	there := unreadyFirst(w.podsWhere(func(p Pod) bool { return p.Platform.Architecture == t.opts.To || waitsAwayFrom(p, t.move.From) }))
+	there := t.inEvictionOrder(w.podsWhere(func(p Pod) bool { return p.Platform.Architecture == t.opts.To || waitsAwayFrom(p, t.move.From) }))
 	switch {
 	case len(there) > 0 && (!there[0].Ready() || w.healthy()):
 	case w.healthy():

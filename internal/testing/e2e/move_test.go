@@ -90,8 +90,7 @@ func (f fleet) status(t testing.TB) map[string]move.Row {
 func (f fleet) waitUntilReady(t testing.TB, replicas map[string]int) {
 	tc.Eventually(t, func(c *assert.CollectT) {
 		for app, want := range replicas {
-			ready, _, _ := f.runner.Record(app)
-			assert.Equal(c, want, ready, app)
+			assert.Equal(c, want, f.runner.Record(app).Ready, app)
 		}
 	})
 }
@@ -118,24 +117,27 @@ func (f fleet) sixty(t testing.TB) (replicas map[string]int) {
 	return replicas
 }
 
-// checkMoved holds the cluster to the outcome of a whole move.
-func (f fleet) checkMoved(t *testing.T, replicas map[string]int) {
+// checkMoved holds the cluster to the outcome of a whole move. A replacement that is made while the webhook
+// is down stays on amd64 and has to go again, so a workload may lose one replacement for each outage.
+func (f fleet) checkMoved(t *testing.T, replicas map[string]int, outages int) {
 	f.waitUntilReady(t, replicas)
 	rows := f.status(t)
 	for app, count := range replicas {
-		_, fewest, lost := f.runner.Record(app)
-		assert.GreaterOrEqual(t, fewest, count-1, "the budget of %s", app)
-		switch kind, _, _ := strings.Cut(app, "-"); kind {
+		record := f.runner.Record(app)
+		assert.GreaterOrEqual(t, record.Fewest, count-1, "the budget of %s", app)
+		assert.LessOrEqual(t, record.LostAgain, outages, app)
+		kind, _, _ := strings.Cut(app, "-")
+		switch kind {
 		case "web":
 			assert.Equal(t, move.Moved, rows[app].State, app)
-			assert.LessOrEqual(t, lost, count+1, app)
+			assert.Equal(t, count, record.Lost, app)
 		case "crashes":
 			assert.Equal(t, move.Held, rows[app].State, app)
 			assert.Equal(t, map[string]int{"amd64": count}, rows[app].Pods, app)
-			assert.Equal(t, 1, lost, app)
+			assert.Equal(t, 1, record.Lost, app)
 		default:
 			assert.Equal(t, move.Blocked, rows[app].State, app)
-			assert.Zero(t, lost, app)
+			assert.Zero(t, record.Lost, app)
 		}
 	}
 	for app, nodes := range f.nodesByApp(t) {
@@ -187,7 +189,7 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	moved := f.archmove(t, quickly...)
 	assert.Equal(t, 1, moved.Status, moved.Stderr)
 	assert.Contains(t, moved.Stdout, "Done: 45. Went back: 3. Stopped: 0.")
-	f.checkMoved(t, replicas)
+	f.checkMoved(t, replicas, 0)
 
 	t.Log("the way back empties the arm64 nodes")
 	back := f.archmove(t, append(quickly, "--to=amd64")...)
@@ -213,7 +215,7 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	// A kill in the middle of an eviction can make the API server hold the budget for two minutes.
 	require.Eventually(t, func() bool { return !second.Running() }, 4*time.Minute, 50*time.Millisecond)
 	assert.Contains(t, second.Log(), "Stopped: 0.")
-	f.checkMoved(t, replicas)
+	f.checkMoved(t, replicas, 1)
 
 	t.Log("without the nodes that the plan removes, the scheduler places every pod, at the plan's cost")
 	for _, node := range p.Remove {

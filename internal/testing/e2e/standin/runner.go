@@ -2,6 +2,7 @@ package standin
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"sync"
 	"testing"
@@ -22,11 +23,20 @@ const CrashLabel = "crashes-on"
 // Runner stands in for the kubelets. It marks bound pods Ready or crashing, and removes those that are being deleted.
 type Runner struct {
 	mu sync.Mutex
-	// ready has each app's Ready pods, and fewest the least that there have been since Reset.
-	ready  map[string]map[types.UID]bool
-	fewest map[string]int
-	// lost counts the Ready pods that each app has lost.
-	lost map[string]int
+	// ready has each app's Ready pods, and atReset those of all apps when Reset was last called.
+	ready   map[string]map[types.UID]bool
+	atReset map[types.UID]bool
+	records map[string]Record
+}
+
+// Record is what has happened to an app since Reset.
+type Record struct {
+	// Ready counts its Ready pods now, and Fewest is the least that it has had.
+	Ready, Fewest int
+	// Lost counts the pods that were Ready at Reset, and have gone.
+	Lost int
+	// LostAgain counts the pods that became Ready later, and have gone too.
+	LostAgain int
 }
 
 // StartRunner runs until the test ends. An app is the pods with one value of the label "app".
@@ -101,24 +111,38 @@ func (r *Runner) note(pod *v1.Pod, isReady bool) {
 		r.ready[app][pod.UID] = true
 	case r.ready[app][pod.UID]:
 		delete(r.ready[app], pod.UID)
-		r.lost[app]++
-		r.fewest[app] = min(r.fewest[app], len(r.ready[app]))
+		r.countLoss(app, pod)
 	}
+}
+
+func (r *Runner) countLoss(app string, pod *v1.Pod) {
+	record := r.records[app]
+	record.Fewest = min(record.Fewest, len(r.ready[app]))
+	if r.atReset[pod.UID] {
+		record.Lost++
+	} else {
+		record.LostAgain++
+	}
+	r.records[app] = record
 }
 
 // Reset starts the counts afresh.
 func (r *Runner) Reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.fewest, r.lost = map[string]int{}, map[string]int{}
+	r.records = map[string]Record{}
+	r.atReset = map[types.UID]bool{}
 	for app, pods := range r.ready {
-		r.fewest[app] = len(pods)
+		r.records[app] = Record{Fewest: len(pods)}
+		maps.Copy(r.atReset, pods)
 	}
 }
 
-// Record gives an app's Ready pods now, the fewest that it has had since Reset, and how many it has lost.
-func (r *Runner) Record(app string) (ready, fewest, lost int) {
+// Record gives an app's counts.
+func (r *Runner) Record(app string) Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.ready[app]), r.fewest[app], r.lost[app]
+	record := r.records[app]
+	record.Ready = len(r.ready[app])
+	return record
 }
