@@ -137,7 +137,8 @@ func (c *Cache) find(req Request) (entry, *flight) {
 	if old.retried(req) && old.checked.Before(c.host(req.Image).recovered) {
 		// The failure belongs to an outage that is over.
 		c.entries.Remove(key)
-		old, known = entry{}, false
+		old = entry{}
+		known = false
 	}
 	if known && old.fresh(req, &c.opts) {
 		return old, nil

@@ -55,9 +55,11 @@ func (e entry) next(res Resolution, err error, began time.Time) entry {
 	}
 	next.good = e.good
 	next.jitter = jitter()
-	next.failures, next.failingSince = 1, began
+	next.failures = 1
+	next.failingSince = began
 	if e.failures > 0 && began.Sub(e.checked) < streakGap {
-		next.failures, next.failingSince = e.failures+1, e.failingSince
+		next.failures = e.failures + 1
+		next.failingSince = e.failingSince
 	}
 	return next
 }

@@ -110,7 +110,8 @@ func TestCache(t *testing.T) {
 		f.expect(tag, amd64, 2)
 	})
 	cacheTest(t, "an image that timed out is never pending again, and recovers", func(f cacheFixture) {
-		impatient, resume := arch.Request{Image: "amd", Patience: time.Second}, f.images.Stall()
+		impatient := arch.Request{Image: "amd", Patience: time.Second}
+		resume := f.images.Stall()
 		f.expectError(impatient, arch.ErrPending)
 		for range 3 {
 			time.Sleep(time.Minute)

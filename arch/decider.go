@@ -259,7 +259,8 @@ func (d *Decider) lookUp(ctx context.Context, use imageUse) Image {
 func resolve(ctx context.Context, resolver RegistryResolver, req Request) (res Resolution, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			res, err = Resolution{}, fmt.Errorf("the resolver panicked: %v", r)
+			res = Resolution{}
+			err = fmt.Errorf("the resolver panicked: %v", r)
 		}
 	}()
 	res, err = resolver.Resolve(ctx, req)

@@ -48,9 +48,11 @@ type Consumer struct {
 
 // New returns a Consumer, which must be closed.
 func New(cluster Cluster, agents Agents, opts Options) (*Consumer, error) {
-	opts.Period, opts.Lease = cmp.Or(opts.Period, 500*time.Millisecond), cmp.Or(opts.Lease, 30*time.Second)
+	opts.Period = cmp.Or(opts.Period, 500*time.Millisecond)
+	opts.Lease = cmp.Or(opts.Lease, 30*time.Second)
 	opts.RequestSize = Amount{cmp.Or(opts.RequestSize.Millicores, 20), cmp.Or(opts.RequestSize.Bytes, 64<<20)}
-	opts.Timeout, opts.Logger = cmp.Or(opts.Timeout, 15*time.Minute), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Timeout = cmp.Or(opts.Timeout, 15*time.Minute)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case cluster == nil || agents == nil:
 		return nil, errors.New("a consumer needs a cluster and agents")
@@ -68,7 +70,9 @@ func (c *Consumer) Create(ctx context.Context, spec Spec) (*Workload, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	spec.Kind, spec.Replicas, spec.Resources = cmp.Or(spec.Kind, BarePod), cmp.Or(spec.Replicas, 1), *spec.Resources.DeepCopy()
+	spec.Kind = cmp.Or(spec.Kind, BarePod)
+	spec.Replicas = cmp.Or(spec.Replicas, 1)
+	spec.Resources = *spec.Resources.DeepCopy()
 	service, err := c.cluster.Create(ctx, spec)
 	if err != nil {
 		return nil, fmt.Errorf("creating %s: %w", spec.Name, err)
@@ -145,7 +149,8 @@ func randomID() string { return strings.ToLower(rand.Text()[:8]) }
 // inParallel joins the first few errors, since a thousand pods tend to fail alike.
 func inParallel[T any](items []T, do func(int, T) error) error {
 	var group sync.WaitGroup
-	errs, slots := make([]error, len(items)), make(chan struct{}, 32)
+	errs := make([]error, len(items))
+	slots := make(chan struct{}, 32)
 	for i, item := range items {
 		slots <- struct{}{}
 		group.Go(func() {

@@ -28,7 +28,8 @@ var nodeSize = consumer.Amount{Millicores: 4000, Bytes: 8 << 30}
 
 func cpus(cluster *fake) (each []int64, total int64) {
 	for _, use := range cluster.Usage("web") {
-		each, total = append(each, use.Millicores), total+use.Millicores
+		each = append(each, use.Millicores)
+		total = total + use.Millicores
 	}
 	return each, total
 }
@@ -201,7 +202,8 @@ func TestStaticLoadsAndClosing(t *testing.T) {
 func TestCloseTriesAgainAndDeletesOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mocks := gomock.NewController(t)
-		cluster, anything := consumermock.NewMockCluster(mocks), gomock.Any()
+		cluster := consumermock.NewMockCluster(mocks)
+		anything := gomock.Any()
 		gomock.InOrder(
 			cluster.EXPECT().Create(anything, anything), cluster.EXPECT().Delete(anything, anything).Return(errors.New("busy")),
 			cluster.EXPECT().Delete(anything, anything), cluster.EXPECT().Pods(anything, "x"),

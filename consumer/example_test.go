@@ -13,7 +13,8 @@ import (
 )
 
 func ExampleCluster() {
-	ctx, cluster := context.Background(), new(consumertest.Cluster)
+	ctx := context.Background()
+	cluster := new(consumertest.Cluster)
 	cluster.AddNode("worker", consumer.Amount{Millicores: 4000})
 	c, err := consumer.New(cluster, cluster, consumer.Options{})
 	if err != nil {
@@ -31,7 +32,8 @@ func ExampleCluster() {
 }
 
 func ExampleAgents() {
-	ctx, cluster := context.Background(), new(consumertest.Cluster)
+	ctx := context.Background()
+	cluster := new(consumertest.Cluster)
 	cluster.AddNode("worker", consumer.Amount{Millicores: 4000})
 	service, err := cluster.Create(ctx, consumer.Spec{Name: "web", Kind: consumer.Deployment})
 	if err != nil {

@@ -75,7 +75,8 @@ func (l *load) drop(ctx context.Context, chosen func(*part) bool) error {
 		}
 		err := l.stop(ctx, p)
 		if err == nil || time.Since(p.renewed) >= l.w.c.opts.Lease {
-			l.parts[i], err = nil, nil
+			l.parts[i] = nil
+			err = nil
 		}
 		return err
 	})
@@ -98,13 +99,15 @@ func (l *load) send(ctx context.Context, to Endpoint, id string, amount int64) (
 // renew brings each part to its share of the total among n, and extends leases that are due.
 func (l *load) renew(ctx context.Context, n int) error {
 	return inParallel(l.parts[:min(n, len(l.parts))], func(i int, p *part) error {
-		amount, now := split(l.total, n, i), time.Now()
+		amount := split(l.total, n, i)
+		now := time.Now()
 		if amount == p.amount && now.Sub(p.renewed) < l.w.c.opts.Lease/3 {
 			return nil
 		}
 		_, err := l.send(ctx, p.pod.Endpoint(), p.id, amount)
 		if err == nil {
-			p.amount, p.renewed = amount, now
+			p.amount = amount
+			p.renewed = now
 		}
 		return err
 	})

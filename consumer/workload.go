@@ -67,7 +67,8 @@ func (w *Workload) hold(ctx context.Context) {
 		case <-ticker.C:
 		}
 		err := w.inTurn(ctx, func() error {
-			cpu, memory := w.loads[v1.ResourceCPU], w.loads[v1.ResourceMemory]
+			cpu := w.loads[v1.ResourceCPU]
+			memory := w.loads[v1.ResourceMemory]
 			if cpu.idle() && memory.idle() {
 				return nil
 			}
@@ -147,7 +148,8 @@ func (w *Workload) consume(ctx context.Context, resource v1.ResourceName, total 
 	if total < 0 || total > maxAmount {
 		return fmt.Errorf("%d is not an amount of %s from 0 to %d", total, resource, int64(maxAmount))
 	}
-	l, earlier := w.loads[resource], int64(-1)
+	l := w.loads[resource]
+	earlier := int64(-1)
 	err := w.c.wait(ctx, w.spec.Name+" to take the load", func(ctx context.Context) (string, error) {
 		return "", w.inTurn(ctx, func() error {
 			if w.closed {

@@ -68,7 +68,8 @@ func (s Step) ask(ctx context.Context, options []Option) (result Result, err err
 
 // accept takes from an answer only what it says about the options offered.
 func accept(options []Option, answer Result) Result {
-	chosen, drops := make(map[string]bool, len(answer.Best)), make(map[string]int, len(answer.Dropped))
+	chosen := make(map[string]bool, len(answer.Best))
+	drops := make(map[string]int, len(answer.Dropped))
 	for _, option := range answer.Best {
 		chosen[option.ID] = true
 	}
@@ -98,7 +99,8 @@ func distinct(options []Option) []Option {
 		if i, seen := at[option.ID]; seen {
 			kept[i] = option
 		} else {
-			at[option.ID], kept = len(kept), append(kept, option)
+			at[option.ID] = len(kept)
+			kept = append(kept, option)
 		}
 	}
 	return kept
@@ -109,7 +111,8 @@ func distinct(options []Option) []Option {
 // Put hard rules first: one that comes after a preference can refuse the only
 // option that the preference left.
 func Chain(expanders ...Expander) Step {
-	chain, steps := Step{Name: "chain"}, make([]Step, len(expanders))
+	chain := Step{Name: "chain"}
+	steps := make([]Step, len(expanders))
 	for i, e := range expanders {
 		step := stepOf(e)
 		step.Name = cmp.Or(step.Name, fmt.Sprintf("step %d", i+1))

@@ -92,7 +92,8 @@ func TestTheLastOfDuplicateIDsCounts(t *testing.T) {
 
 func TestHardRulesRunAfterAStepTookAllTheTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slow, rule := new(expandertest.Expander), new(expandertest.Expander)
+		slow := new(expandertest.Expander)
+		rule := new(expandertest.Expander)
 		slow.Stall()
 		rule.Drop("a", "forbidden")
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -139,7 +140,8 @@ func TestTheResultIsAlwaysASubset(t *testing.T) {
 			}
 			options[i] = o
 		}
-		pool, hard := append(preferences(), answer("x", "a"), answer()), t.Bool()
+		pool := append(preferences(), answer("x", "a"), answer())
+		hard := t.Bool()
 		if hard {
 			pool = append(pool, not("a"), not("b"))
 		}

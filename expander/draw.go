@@ -122,7 +122,8 @@ func weigh(tier []weightedPattern, options []Option) (weights []float64, total f
 		}
 		for _, i := range matches {
 			part := share.weight / float64(len(matches))
-			weights[i], total = weights[i]+part, total+part
+			weights[i] = weights[i] + part
+			total = total + part
 		}
 	}
 	return weights, total

@@ -16,7 +16,9 @@ type ranking struct {
 }
 
 func (r ranking) apply(options []Option) (Result, error) {
-	scores, errs, best := make([]float64, len(options)), make([]error, len(options)), math.Inf(1)
+	scores := make([]float64, len(options))
+	errs := make([]error, len(options))
+	best := math.Inf(1)
 	var failed []int
 	for i, option := range options {
 		scores[i], errs[i] = r.score(option)

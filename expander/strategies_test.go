@@ -62,7 +62,8 @@ func TestDrawsMatchTheWeights(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const draws = 10_000
-			options, counts := groups(slices.Sorted(maps.Keys(c.want))...), map[string]float64{}
+			options := groups(slices.Sorted(maps.Keys(c.want))...)
+			counts := map[string]float64{}
 			for range draws {
 				for _, id := range run(t, c.step, options...).IDs() {
 					counts[id]++
@@ -76,7 +77,8 @@ func TestDrawsMatchTheWeights(t *testing.T) {
 }
 
 func TestCheapest(t *testing.T) {
-	now, prices := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), new(expandertest.Prices)
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	prices := new(expandertest.Prices)
 	for id, hourly := range map[string]float64{"dime": 0.1, "three": 0.3, "bit-more": 0.104, "nan": math.NaN()} {
 		prices.Set(id, expander.Price{Hourly: hourly, AsOf: now})
 	}

@@ -72,7 +72,8 @@ func TestBadEstimators(t *testing.T) {
 }
 
 func TestEstimatorContract(t *testing.T) {
-	resources, fake := []nanny.Resource{grows("cpu", "1", "0.5m"), grows("memory", "1Gi", "1Mi")}, new(nannytest.Estimator)
+	resources := []nanny.Resource{grows("cpu", "1", "0.5m"), grows("memory", "1Gi", "1Mi")}
+	fake := new(nannytest.Estimator)
 	fake.Set(nannytest.Resources("cpu=1", ""))
 	for _, e := range []nanny.ResourceEstimator{fake, linear(resources...), nanny.ExponentialEstimator{Resources: resources, ScaleFactor: 1 + 1e-12}} {
 		nannytest.TestResourceEstimator(t, e)
@@ -97,7 +98,8 @@ func TestExponentialStaysWithinItsBounds(t *testing.T) {
 			value, _ := new(big.Rat).SetString(stored.AsDec().String())
 			return value
 		}
-		least, got := at(linear(r), nodes), at(e, nodes)
+		least := at(linear(r), nodes)
+		got := at(e, nodes)
 		assert.GreaterOrEqual(t, got.Cmp(least), 0)
 		assert.GreaterOrEqual(t, at(e, nodes+1).Cmp(got), 0)
 		assert.True(t, nodes < e.MinClusterSize || got.Cmp(least.Mul(least, new(big.Rat).SetFloat64(e.ScaleFactor))) <= 0)

@@ -14,7 +14,8 @@ import (
 )
 
 func TestInPlace(t *testing.T) {
-	now, fake := time.Now(), cluster(10, "cpu=1m", "cpu=1m")
+	now := time.Now()
+	fake := cluster(10, "cpu=1m", "cpu=1m")
 	fake.AddPod("old")
 	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: fake, ScaleUpDelay: time.Minute, Now: func() time.Time { return now }})
 	changed := func() (targets []string) {
@@ -37,7 +38,8 @@ func TestInPlace(t *testing.T) {
 }
 
 func TestARefusedResizeFallsBackAndIsNotRepeated(t *testing.T) {
-	fake, resizer := cluster(10, "", ""), nannymock.NewMockPodResizer(gomock.NewController(t))
+	fake := cluster(10, "", "")
+	resizer := nannymock.NewMockPodResizer(gomock.NewController(t))
 	resizer.EXPECT().Pods(gomock.Any()).Return([]nanny.Pod{{Name: "a", UID: "a"}}, nil).Times(2)
 	resizer.EXPECT().ResizePod(gomock.Any(), gomock.Any(), gomock.Any()).Return(nanny.ErrResizeRefused)
 	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: resizer})
@@ -67,7 +69,8 @@ func TestAPodThatIsReplacedDuringADelayMatchesTheOthers(t *testing.T) {
 		"when it is the only one": {"cpu=1m", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			now, fake := time.Now(), cluster(100, "cpu=1m", "cpu=1m")
+			now := time.Now()
+			fake := cluster(100, "cpu=1m", "cpu=1m")
 			want := func(size string) map[string]string {
 				sizes := map[string]string{"replacement": size}
 				for _, other := range c.others {
@@ -114,7 +117,8 @@ func TestAFallbackKeepsTheDelays(t *testing.T) {
 }
 
 func TestAStalledResizeWarnsAndThenFallsBack(t *testing.T) {
-	now, fake := time.Now(), cluster(10, "cpu=1m", "cpu=1m")
+	now := time.Now()
+	fake := cluster(10, "cpu=1m", "cpu=1m")
 	fake.AddPod("a")
 	loop := newLoop(t, fake, perNode, nanny.Options{InPlace: fake, StallTimeout: time.Minute, Now: func() time.Time { return now }})
 	stallFor := func(reason string, duration time.Duration) nanny.Decision {

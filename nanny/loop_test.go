@@ -105,7 +105,8 @@ func TestOneStepIsEnoughToSettle(t *testing.T) {
 
 func TestDelaysAndWaking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fake, wake := cluster(10, "cpu=5m", "cpu=5m"), make(chan struct{}, 1)
+		fake := cluster(10, "cpu=5m", "cpu=5m")
+		wake := make(chan struct{}, 1)
 		loop := newLoop(t, fake, perNode, nanny.Options{Period: 24 * time.Hour, Wake: wake, ScaleUpDelay: time.Minute, ScaleDownDelay: time.Hour})
 		go func() { assert.NoError(t, loop.Start(t.Context())) }()
 		after := func(d time.Duration) int64 {
@@ -173,7 +174,8 @@ func TestABadEstimatorWritesNothing(t *testing.T) {
 
 func TestAClusterThatMovesBackAndForthShrinksOnceAPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fake, wake := cluster(100, "cpu=100m", "cpu=100m"), make(chan struct{}, 1)
+		fake := cluster(100, "cpu=100m", "cpu=100m")
+		wake := make(chan struct{}, 1)
 		loop := newLoop(t, fake, perNode, nanny.Options{Period: 5 * time.Minute, Wake: wake})
 		go func() { assert.NoError(t, loop.Start(t.Context())) }()
 		resize := func(nodes uint64) int64 {
@@ -196,7 +198,8 @@ func TestAClusterThatMovesBackAndForthShrinksOnceAPeriod(t *testing.T) {
 
 func TestWakingDoesNotShortenABackOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fake, wake := cluster(10, "", ""), make(chan struct{}, 1)
+		fake := cluster(10, "", "")
+		wake := make(chan struct{}, 1)
 		fake.Fail(errors.New("down"))
 		go func() { assert.NoError(t, newLoop(t, fake, perNode, nanny.Options{Wake: wake}).Start(t.Context())) }()
 		for range 100 {

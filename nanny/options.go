@@ -96,7 +96,8 @@ func Estimate(estimator ResourceEstimator, nodes uint64, opts Options) (*v1.Reso
 }
 
 func (o *Options) roundBounds() {
-	o.Min, o.Max = o.Min.DeepCopy(), o.Max.DeepCopy()
+	o.Min = o.Min.DeepCopy()
+	o.Max = o.Max.DeepCopy()
 	for _, bounds := range []v1.ResourceList{o.Min, o.Max} {
 		for name, q := range bounds {
 			bounds[name] = storable(name, exact(q), q.Format)

@@ -73,7 +73,8 @@ type direction int
 const shrink, stay, grow direction = -1, 0, 1
 
 func (t target) direction(name v1.ResourceName, have amounts) direction {
-	low, high := amountsOf(t.accepted.low, name), amountsOf(t.accepted.high, name)
+	low := amountsOf(t.accepted.low, name)
+	high := amountsOf(t.accepted.high, name)
 	for i := range have {
 		if low[i] == nil || high[i] == nil {
 			continue
@@ -124,9 +125,11 @@ func (w waits) compare(have, want amounts) (changes bool, wait time.Duration) {
 		case have[i] == nil:
 			return true, 0
 		case want[i].Cmp(*have[i]) > 0:
-			changes, wait = true, max(wait, w.up)
+			changes = true
+			wait = max(wait, w.up)
 		case want[i].Cmp(*have[i]) < 0:
-			changes, wait = true, max(wait, w.down)
+			changes = true
+			wait = max(wait, w.down)
 		}
 	}
 	return changes, wait

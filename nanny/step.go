@@ -37,7 +37,8 @@ type Change struct {
 func (c Change) String() string {
 	var parts []string
 	for _, name := range managed(&c.To) {
-		from, to := amountsOf(&c.From, name), amountsOf(&c.To, name)
+		from := amountsOf(&c.From, name)
+		to := amountsOf(&c.To, name)
 		for i, list := range []string{"requests", "limits"} {
 			switch {
 			case to[i] == nil:
@@ -54,7 +55,8 @@ func (c Change) String() string {
 // shrinks reports whether any amount falls.
 func (c Change) shrinks() bool {
 	for _, name := range managed(&c.To) {
-		from, to := amountsOf(&c.From, name), amountsOf(&c.To, name)
+		from := amountsOf(&c.From, name)
+		to := amountsOf(&c.To, name)
 		for i := range to {
 			if from[i] != nil && to[i] != nil && to[i].Cmp(*from[i]) < 0 {
 				return true

@@ -22,7 +22,8 @@ func (fs Filters) Filter(ctx context.Context, pod *v1.Pod, nodes []*v1.Node) ([]
 		var at []int
 		for i, node := range nodes {
 			if all[i].Passed() {
-				left, at = append(left, node), append(at, i)
+				left = append(left, node)
+				at = append(at, i)
 			}
 		}
 		if len(left) == 0 {

@@ -42,7 +42,8 @@ func send(handler http.Handler, method, path string, body io.Reader) *httptest.R
 }
 
 func TestAllVerbsInBothModes(t *testing.T) {
-	nodes, pod := samples.MixedNodes(3), samples.Pod("web", "app")
+	nodes := samples.MixedNodes(3)
+	pod := samples.Pod("web", "app")
 	verdicts := []schedext.Verdict{{}, {Reason: `too "full"`}, {Reason: "wrong kind", Unresolvable: true}}
 	for name, c := range map[string]struct {
 		names  bool

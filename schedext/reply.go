@@ -60,9 +60,11 @@ func appendQuoted(b []byte, s string) []byte {
 // filterResult writes an ExtenderFilterResult. Nodes go back as the bytes that
 // came, because the scheduler may go on with them.
 func (w replyWriter) filterResult(req request, verdicts []Verdict) {
-	before, after := `{"Nodes":null,"NodeNames":[`, `]`
+	before := `{"Nodes":null,"NodeNames":[`
+	after := `]`
 	if req.whole {
-		before, after = `{"Nodes":{"metadata":{},"items":[`, `]},"NodeNames":null`
+		before = `{"Nodes":{"metadata":{},"items":[`
+		after = `]},"NodeNames":null`
 	}
 	w.text(before)
 	comma := ""

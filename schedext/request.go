@@ -125,9 +125,11 @@ func (s *requestScanner) nodeNames() []string {
 	}
 	// One string backs all of the names.
 	scratch := nameScratches.Get().(*nameScratch)
-	text, ends := scratch.text[:0], scratch.ends[:0]
+	text := scratch.text[:0]
+	ends := scratch.ends[:0]
 	defer func() {
-		scratch.text, scratch.ends = text, ends
+		scratch.text = text
+		scratch.ends = ends
 		if cap(text) <= 4<<20 {
 			nameScratches.Put(scratch)
 		}
@@ -139,21 +141,26 @@ func (s *requestScanner) nodeNames() []string {
 		text = append(text, s.TextOrNull()...)
 		ends = append(ends, len(text))
 	})
-	names, all, start := make([]string, len(ends)), string(text), 0
+	names := make([]string, len(ends))
+	all := string(text)
+	start := 0
 	for i, end := range ends {
-		names[i], start = all[start:end], end
+		names[i] = all[start:end]
+		start = end
 	}
 	return names
 }
 
 func (s *requestScanner) nodeList() {
-	s.nodes, s.raw = nil, nil
+	s.nodes = nil
+	s.raw = nil
 	s.whole = !s.Null()
 	if !s.whole {
 		return
 	}
 	s.Member("items", func() {
-		s.nodes, s.raw = nil, nil
+		s.nodes = nil
+		s.raw = nil
 		if !s.Null() {
 			s.Array(s.node)
 		}

@@ -87,7 +87,8 @@ func (h *Handler) read(ctx context.Context, body []byte, detail Detail) (req req
 func (h *Handler) lookUp(ctx context.Context, names []string, detail Detail) ([]*v1.Node, error) {
 	switch {
 	case detail == NamesOnly:
-		nodes, slab := make([]*v1.Node, len(names)), make([]v1.Node, len(names))
+		nodes := make([]*v1.Node, len(names))
+		slab := make([]v1.Node, len(names))
 		for i, name := range names {
 			slab[i].Name, nodes[i] = name, &slab[i]
 		}

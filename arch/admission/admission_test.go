@@ -186,7 +186,8 @@ func TestAGateIsLifted(t *testing.T) {
 				resume := images.Stall()
 				changed, _ := admit(t, webhook, "CREATE", "shop", slowPod)
 
-				pod, pods := new(v1.Pod), cluster.CoreV1().Pods("shop")
+				pod := new(v1.Pod)
+				pods := cluster.CoreV1().Pods("shop")
 				require.NoError(t, json.Unmarshal([]byte(changed), pod))
 				pod.CreationTimestamp = metav1.Now()
 				_, err := pods.Create(ctx, pod, metav1.CreateOptions{})

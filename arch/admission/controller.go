@@ -54,7 +54,8 @@ func newController(w *Webhook) *controller {
 	c.pods = apiserver.NewInformer(core.Pods(""), &v1.Pod{}, apiserver.Source[*v1.Pod]{
 		Clientset: w.opts.Clientset, FieldSelector: unbound,
 		Trim: func(pod *v1.Pod) *v1.Pod {
-			pod.ManagedFields, pod.Status = nil, v1.PodStatus{}
+			pod.ManagedFields = nil
+			pod.Status = v1.PodStatus{}
 			return pod
 		},
 		OnChange: c.observe,

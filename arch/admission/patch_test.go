@@ -29,8 +29,11 @@ func everyNode() (nodes []*v1.Node, platforms []arch.Platform) {
 		for _, a := range architectures {
 			platforms = append(platforms, arch.Platform{OS: os, Architecture: a})
 			for _, zone := range labelValues["zone"] {
-				plain, beta := archtest.Node(zone, os+"/"+a), archtest.Node(zone, os+"/"+a)
-				plain.Labels["zone"], beta.Labels["zone"], beta.Labels["beta.kubernetes.io/arch"] = zone, zone, a
+				plain := archtest.Node(zone, os+"/"+a)
+				beta := archtest.Node(zone, os+"/"+a)
+				plain.Labels["zone"] = zone
+				beta.Labels["zone"] = zone
+				beta.Labels["beta.kubernetes.io/arch"] = a
 				nodes = append(nodes, plain, beta)
 			}
 		}
@@ -79,9 +82,11 @@ func applied(t require.TestingT, pod *v1.Pod, p affinity.Patch) *v1.Pod {
 
 // isProduct reports whether one term can say exactly these platforms.
 func isProduct(platforms []arch.Platform) bool {
-	systems, architectures := map[string]bool{}, map[string]bool{}
+	systems := map[string]bool{}
+	architectures := map[string]bool{}
 	for _, p := range platforms {
-		systems[p.OS], architectures[p.Architecture] = true, true
+		systems[p.OS] = true
+		architectures[p.Architecture] = true
 	}
 	return len(systems)*len(architectures) == len(platforms)
 }
@@ -89,7 +94,8 @@ func isProduct(platforms []arch.Platform) bool {
 func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 	nodes, all := everyNode()
 	property.Check(t, func(t *property.T) {
-		pod, stored := drawPod(t), t.Bool()
+		pod := drawPod(t)
+		stored := t.Bool()
 		for range 2 { // the second round is a call after a sidecar was injected
 			d := arch.Decision{
 				Restricted: true, Platforms: arch.SortPlatforms(property.SomeOf(t, 0, 8, all...)),
@@ -113,8 +119,10 @@ func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 
 			terms := affinity.Required(&pod.Spec)
 			exact := !stored || terms == nil || isProduct(d.Platforms)
-			before, after := nodeaffinity.GetRequiredNodeAffinity(pod), nodeaffinity.GetRequiredNodeAffinity(changed)
-			couldRun, canRun := false, false
+			before := nodeaffinity.GetRequiredNodeAffinity(pod)
+			after := nodeaffinity.GetRequiredNodeAffinity(changed)
+			couldRun := false
+			canRun := false
 			for _, node := range nodes {
 				was, err := before.Match(node)
 				require.NoError(t, err)
@@ -122,7 +130,8 @@ func TestAChangedPodMatchesExactlyTheNodesThatFit(t *testing.T) {
 				require.NoError(t, err)
 				want := was && d.Allows(arch.NodePlatform(node.Labels))
 				require.True(t, is == want || !exact && !is, "node %v: matches %v, want %v", node.Labels, is, want)
-				couldRun, canRun = couldRun || want, canRun || is
+				couldRun = couldRun || want
+				canRun = canRun || is
 			}
 			require.Equal(t, couldRun, canRun, "a pod that could run somewhere still can")
 			require.True(t, !couldRun || conflict(&pod.Spec, d) == "")

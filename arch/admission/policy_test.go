@@ -22,7 +22,8 @@ func underPolicy(t testing.TB, text string) arch.DeciderOptions {
 
 func replica(images ...string) *v1.Pod {
 	pod := archtest.Pod("", images...)
-	pod.Namespace, pod.GenerateName = "shop", "web-5d9f-"
+	pod.Namespace = "shop"
+	pod.GenerateName = "web-5d9f-"
 	return pod
 }
 
@@ -39,7 +40,8 @@ func TestTheDrawIsForEachPodAndOutlivesAReinvocation(t *testing.T) {
 		require.Equal(t, first.Spec.Tolerations, second.Spec.Tolerations)
 
 		// The extender and the expander see the pod once it is stored.
-		second.Name, second.UID = "web-5d9f-x", "uid"
+		second.Name = "web-5d9f-x"
+		second.UID = "uid"
 		tolerates := len(second.Spec.Tolerations) > 0
 		require.Equal(t, tolerates, deciding.Policy.RuleFor(t.Context(), second).Share.Chosen())
 		if tolerates {

@@ -80,8 +80,11 @@ func TestGroupsThatHoldDifferentPods(t *testing.T) {
 	require.NoError(t, err)
 	preferring, err := arch.NewDecider(resolver, arch.DeciderOptions{Prefer: []string{"arm64"}})
 	require.NoError(t, err)
-	amd, arm, smallArm := offered("amd", "amd64", "multi multi amd"), offered("arm", "arm64", "multi multi"), offered("small-arm", "arm64", "multi")
-	misfit, doubtful := offered("misfit", "arm64", "multi multi multi multi amd"), offered("doubtful", "arm64", "multi missing")
+	amd := offered("amd", "amd64", "multi multi amd")
+	arm := offered("arm", "arm64", "multi multi")
+	smallArm := offered("small-arm", "arm64", "multi")
+	misfit := offered("misfit", "arm64", "multi multi multi multi amd")
+	doubtful := offered("doubtful", "arm64", "multi missing")
 	for _, c := range []struct {
 		name    string
 		step    expander.Step

@@ -27,7 +27,8 @@ func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Op
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 
-	byPod, byImages := map[*expander.Pod]*arch.Decision{}, map[string]*arch.Decision{}
+	byPod := map[*expander.Pod]*arch.Decision{}
+	byImages := map[string]*arch.Decision{}
 	var all []*arch.Decision
 	var group errgroup.Group
 	group.SetLimit(parallel)
@@ -44,7 +45,8 @@ func decideAll(ctx context.Context, decider *arch.Decider, options []expander.Op
 			key := decider.Fingerprint(ctx, pod)
 			if byImages[key] == nil {
 				decision := new(arch.Decision)
-				byImages[key], all = decision, append(all, decision)
+				byImages[key] = decision
+				all = append(all, decision)
 				group.Go(func() error {
 					*decision, _ = decider.Decide(ctx, pod) // what is still pending counts as unknown
 					return nil

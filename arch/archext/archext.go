@@ -93,7 +93,9 @@ func byPlatform[T schedext.Verdict | int64](nodes []*v1.Node, ask func(arch.Plat
 		at := slices.Index(known, platform)
 		if at < 0 {
 			known, replies = known[:min(len(known), 15)], replies[:min(len(known), 15)] // so that made-up labels cannot slow the search
-			at, known, replies = len(known), append(known, platform), append(replies, ask(platform))
+			at = len(known)
+			known = append(known, platform)
+			replies = append(replies, ask(platform))
 		}
 		answers[i] = replies[at]
 	}

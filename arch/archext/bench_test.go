@@ -33,7 +33,8 @@ func baseline(w http.ResponseWriter, r *http.Request) {
 	}
 	result := extenderv1.ExtenderFilterResult{NodeNames: args.NodeNames}
 	if args.Nodes != nil {
-		result.Nodes, result.FailedNodes = &v1.NodeList{}, extenderv1.FailedNodesMap{}
+		result.Nodes = &v1.NodeList{}
+		result.FailedNodes = extenderv1.FailedNodesMap{}
 		for i := range args.Nodes.Items {
 			if node := &args.Nodes.Items[i]; node.Labels[v1.LabelArchStable] == "arm64" {
 				result.Nodes.Items = append(result.Nodes.Items, *node)
@@ -54,9 +55,11 @@ func BenchmarkFilter(b *testing.B) {
 		for _, count := range []int{100, 500, 5000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d", mode, count), func(b *testing.B) {
 				var cluster schedexttest.Cluster
-				list, names := v1.NodeList{}, []string{}
+				list := v1.NodeList{}
+				names := []string{}
 				for _, node := range samples.MixedNodes(count) {
-					list.Items, names = append(list.Items, *node), append(names, node.Name)
+					list.Items = append(list.Items, *node)
+					names = append(names, node.Name)
 					cluster.SetNodes(&v1.Node{ObjectMeta: node.ObjectMeta})
 				}
 				args := extenderv1.ExtenderArgs{Pod: pod, Nodes: &list}

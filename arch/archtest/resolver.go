@@ -45,7 +45,8 @@ func (r *Resolver) store(image, content string, res arch.Resolution) string {
 		r.images = map[imageref.Ref]arch.Resolution{}
 	}
 	r.images[ref] = res
-	ref.Tag, ref.Digest = "", res.Digest
+	ref.Tag = ""
+	ref.Digest = res.Digest
 	r.images[ref] = res
 	return res.Digest
 }

@@ -21,7 +21,8 @@ const (
 func (w *Workload) addRequests(spec *v1.PodSpec, replicas float64) error {
 	manifest.DefaultRequests(spec)
 	requests := resourcehelper.PodRequests(&v1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
-	cpu, memory := requests.Cpu().AsApproximateFloat64(), requests.Memory().AsApproximateFloat64()
+	cpu := requests.Cpu().AsApproximateFloat64()
+	memory := requests.Memory().AsApproximateFloat64()
 	switch {
 	case cpu < 0 || memory < 0:
 		return errors.New("it requests a negative amount")

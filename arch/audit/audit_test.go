@@ -84,7 +84,8 @@ func TestEachRegistryHasItsOwnLimit(t *testing.T) {
 			workloads = append(workloads, audit.Image(fmt.Sprintf("r%d.example/app%d", i%2, i%40)))
 		}
 		var calls atomic.Int32
-		began, progress := time.Now(), ""
+		began := time.Now()
+		progress := ""
 		_, err := audit.Check(t.Context(), arch.ResolverFunc(func(context.Context, arch.Request) (arch.Resolution, error) {
 			calls.Add(1)
 			time.Sleep(time.Second)

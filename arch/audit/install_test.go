@@ -20,7 +20,8 @@ import (
 
 // check audits a text in which images tagged "amd" lack arm64 and those tagged "gone" do not exist.
 func check(t *testing.T, text string, source audit.Source) (report audit.Report, asked []string) {
-	source.Paths, source.Stdin = []string{"-"}, strings.NewReader(text)
+	source.Paths = []string{"-"}
+	source.Stdin = strings.NewReader(text)
 	found, err := audit.Gather(t.Context(), source)
 	require.NoError(t, err)
 	var mu sync.Mutex

@@ -45,7 +45,8 @@ func secret(namespace, name, password string) *v1.Secret {
 func TestPullSecrets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		old := secret("old", "login", "")
-		old.Type, old.Data = v1.SecretTypeDockercfg, map[string][]byte{v1.DockerConfigKey: []byte(`{"https://r.example":{"auth":"Y2k6czNjcmV0"}}`)}
+		old.Type = v1.SecretTypeDockercfg
+		old.Data = map[string][]byte{v1.DockerConfigKey: []byte(`{"https://r.example":{"auth":"Y2k6czNjcmV0"}}`)}
 		cluster := fake.NewClientset(secret("a", "login", "s3cret"), secret("a", "wrong", "no"), secret("b", "login", "no"), old)
 		images := privateRegistry()
 		cache, err := arch.NewCache(images, arch.CacheOptions{})

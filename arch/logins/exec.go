@@ -32,7 +32,10 @@ func (p programs) run(ctx context.Context, path string, args, env []string, stdi
 	}
 	var out cappedBuffer
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.WaitDelay = append(os.Environ(), env...), bytes.NewReader(stdin), &out, time.Second
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdin = bytes.NewReader(stdin)
+	cmd.Stdout = &out
+	cmd.WaitDelay = time.Second
 	err := cmd.Run()
 	if ctx.Err() != nil {
 		err = errors.New("it did not answer in time")

@@ -95,8 +95,12 @@ func TestTheFakeKeepsTheContract(t *testing.T) {
 
 func TestThereAndBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		crashes, hangs, legacy, web := app("crashes", 3), app("hangs", 2), app("legacy", 2), app("web", 5)
-		crashes.CrashesOn, crashes.MinAvailable = "arm64", 2
+		crashes := app("crashes", 3)
+		hangs := app("hangs", 2)
+		legacy := app("legacy", 2)
+		web := app("web", 5)
+		crashes.CrashesOn = "arm64"
+		crashes.MinAvailable = 2
 		hangs.HangsOn = "arm64"
 		legacy.Image = "amd"
 		web.MinAvailable = 4
@@ -112,7 +116,8 @@ func TestThereAndBack(t *testing.T) {
 
 		require.NoError(t, w.Apply(t.Context(), crashes))
 		assert.Equal(t, "crashes held map[amd64:3]", w.states()[0], "a hold outlives a restart")
-		crashes.Image, crashes.CrashesOn = "multi:2", ""
+		crashes.Image = "multi:2"
+		crashes.CrashesOn = ""
 		require.NoError(t, w.Apply(t.Context(), crashes))
 		assert.NotContains(t, w.states()[0], "held", "and ends with a new image")
 		w.move(t.Context(), move.Options{})
@@ -177,7 +182,8 @@ func TestAnInterruptedMoveIsResumed(t *testing.T) {
 
 func TestTwoRunsDoNotMoveTheSameWorkload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		crashes, web := app("crashes", 3), app("web", 3)
+		crashes := app("crashes", 3)
+		web := app("web", 3)
 		crashes.CrashesOn = "arm64"
 		w := newWorld(t, 2, crashes, web)
 		first, firstSteps := w.prepare(move.Options{})

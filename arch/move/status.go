@@ -164,19 +164,27 @@ func (s survey) row(ctx context.Context, w Workload) Row {
 	arrived := r.Pods[s.To] > 0 && (r.Pods[s.To] == len(w.Pods) || w.Kind == "DaemonSet")
 	switch {
 	case len(r.misplaced) > 0:
-		r.State, r.Reason = Misplaced, whyMisplaced
+		r.State = Misplaced
+		r.Reason = whyMisplaced
 	case hold.applies(&next.Spec, r.Decision) && hold.On != s.To:
-		r.State, r.Reason = Held, "on "+hold.On+": "+hold.Reason
+		r.State = Held
+		r.Reason = "on " + hold.On + ": " + hold.Reason
 	case arrived:
-		r.State, r.Reason = Moved, "it runs on "+s.To
+		r.State = Moved
+		r.Reason = "it runs on " + s.To
 	case len(blockers) > 0:
-		r.State, r.Reason, r.Blockers = Blocked, whyBlocked, blockers
+		r.State = Blocked
+		r.Reason = whyBlocked
+		r.Blockers = blockers
 	case unknown >= 0:
-		r.State, r.Reason = Unknown, r.Decision.Images[unknown].String()
+		r.State = Unknown
+		r.Reason = r.Decision.Images[unknown].String()
 	case r.Decision.Verifying():
-		r.State, r.Reason = Unknown, "its binaries are being verified"
+		r.State = Unknown
+		r.Reason = "its binaries are being verified"
 	default:
-		r.State, r.Reason = Movable, "its images support "+s.To
+		r.State = Movable
+		r.Reason = "its images support " + s.To
 	}
 	return r
 }

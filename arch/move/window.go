@@ -52,7 +52,8 @@ func ParseWindow(text string) (Window, error) {
 func parseDays(text string) (days uint8) {
 	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
 		first, last, _ := strings.Cut(part, "-")
-		day, end := slices.Index(weekdays, first), slices.Index(weekdays, cmp.Or(last, first))
+		day := slices.Index(weekdays, first)
+		end := slices.Index(weekdays, cmp.Or(last, first))
 		if day < 0 || end < 0 {
 			return 0
 		}

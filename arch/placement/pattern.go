@@ -90,7 +90,8 @@ func longNames(name string) []string {
 	case strings.Trim(first, "*") == "":
 		return []string{name, imageref.DockerHub + "/" + name}
 	case !isHost:
-		first, rest = imageref.DockerHub, name
+		first = imageref.DockerHub
+		rest = name
 	}
 	host := imageref.CanonicalHost(first)
 	if host == imageref.DockerHub && !strings.Contains(rest, "/") && strings.Trim(rest, "*") != "" {

@@ -156,7 +156,8 @@ func TestANamespaceThatCannotBeReadSendsNothingAnew(t *testing.T) {
 
 func TestRaisingAPercentageOnlyAddsPods(t *testing.T) {
 	chosen := func(percent string, uid types.UID) map[int]bool {
-		policy, ordinals := parse(t, head+"rules: [{percent: "+percent+"}]"), map[int]bool{}
+		policy := parse(t, head+"rules: [{percent: "+percent+"}]")
+		ordinals := map[int]bool{}
 		for i := range 2000 {
 			pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: fmt.Sprint("db-", i), UID: uid, OwnerReferences: []metav1.OwnerReference{{Kind: "StatefulSet"}}}}
 			if policy.RuleFor(t.Context(), pod).Share.Chosen() {
@@ -165,7 +166,8 @@ func TestRaisingAPercentageOnlyAddsPods(t *testing.T) {
 		}
 		return ordinals
 	}
-	tenth, half := chosen("10%", "a"), chosen("50", "b")
+	tenth := chosen("10%", "a")
+	half := chosen("50", "b")
 	assert.InDelta(t, 200, len(tenth), 40)
 	assert.InDelta(t, 1000, len(half), 70)
 	assert.Subset(t, half, tenth)

@@ -21,7 +21,8 @@ import (
 
 func TestPendingPodsAreResolvedAndASlowSecretHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		private, public := archtest.Pod("a", "private"), archtest.Pod("b", "public")
+		private := archtest.Pod("a", "private")
+		public := archtest.Pod("b", "public")
 		private.Spec.ImagePullSecrets = []v1.LocalObjectReference{{Name: "slow"}}
 		public.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: "data"}}}}
 		cluster := fake.NewClientset(private, public)

@@ -92,7 +92,8 @@ func newGuard(opts Options, streamBytes int) (*guard, error) {
 			MaxResponseHeaderBytes: maxHeaderBytes,
 		}
 	}
-	g.direct, g.proxied = transport(), transport()
+	g.direct = transport()
+	g.proxied = transport()
 	g.direct.DialContext = g.dialChecked
 	g.proxied.DialContext = g.dial
 	g.proxied.Proxy = http.ProxyFromEnvironment

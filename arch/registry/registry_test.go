@@ -280,7 +280,8 @@ func TestAnInsecureRegistryStillNeedsAGoodCertificate(t *testing.T) {
 	f.single("app", "linux/arm64")
 	server := httptest.NewTLSServer(f.Registry)
 	defer server.Close()
-	host, roots := server.Listener.Addr().String(), x509.NewCertPool()
+	host := server.Listener.Addr().String()
+	roots := x509.NewCertPool()
 	resolve := func() error {
 		client, err := registry.New(registry.Options{Insecure: []string{host}, RootCAs: roots})
 		require.NoError(t, err)

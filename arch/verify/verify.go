@@ -126,7 +126,8 @@ func (v *Verifier) Verify(ctx context.Context, req arch.VerifyRequest) []arch.Fi
 	s := start.Of(req.Container)
 	withoutArgs := s
 	withoutArgs.Args = nil
-	exact, anyArgs := s.Key(), withoutArgs.Key()
+	exact := s.Key()
+	anyArgs := withoutArgs.Key()
 	pinned := arch.Request{
 		Image:     ref.Name() + "@" + req.Resolution.Digest,
 		Namespace: req.Request.Namespace, PullSecrets: req.Request.PullSecrets, Credentials: req.Request.Credentials,

@@ -43,7 +43,8 @@ func start(t *testing.T, opts Options, files fstest.MapFS) *Agent {
 // call takes "METHOD PATH BODY", and headers as pairs.
 func call(a *Agent, request string, headers ...string) (int, string) {
 	parts := append(strings.SplitN(request, " ", 3), "")
-	r, w := httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2])), httptest.NewRecorder()
+	r := httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2]))
+	w := httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
@@ -274,7 +275,8 @@ func TestPacer(t *testing.T) {
 		var spent time.Duration
 		now := time.Unix(1, 0)
 		run := func(span time.Duration) float64 {
-			before, start := spent, now
+			before := spent
+			start := now
 			for now.Sub(start) < span {
 				budget, quantum := p.next(now, spent, cores)
 				spent += max(0, budget) + wake

@@ -32,18 +32,21 @@ func (c cgroup) read(dir, name string) string {
 
 // directories prefers a v1 hierarchy: on a hybrid system, that has the controller.
 func (c cgroup) directories(controller string) []string {
-	group, v1 := "", false
+	group := ""
+	v1 := false
 	for line := range strings.Lines(c.read("proc/self", "cgroup")) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		if len(fields) == 3 && slices.Contains(strings.Split(fields[1], ","), controller) {
-			group, v1 = fields[2], true
+			group = fields[2]
+			v1 = true
 		} else if len(fields) == 3 && fields[1] == "" && !v1 {
 			group = fields[2]
 		}
 	}
 	for line := range strings.Lines(c.read("proc/self", "mountinfo")) {
 		before, after, _ := strings.Cut(line, " - ")
-		mount, source := strings.Fields(before), strings.Fields(after)
+		mount := strings.Fields(before)
+		source := strings.Fields(after)
 		if len(mount) < 5 || len(source) < 3 {
 			continue
 		}
@@ -100,7 +103,8 @@ func (c cgroup) cpuLimit() (limit int64) {
 	for _, dir := range c.cpu {
 		quota, period, v2 := strings.Cut(c.read(dir, "cpu.max"), " ")
 		if !v2 {
-			quota, period = c.read(dir, "cpu.cfs_quota_us"), c.read(dir, "cpu.cfs_period_us")
+			quota = c.read(dir, "cpu.cfs_quota_us")
+			period = c.read(dir, "cpu.cfs_period_us")
 		}
 		limit = lower(limit, 1000*number(quota)/max(1, number(period)))
 	}
@@ -120,9 +124,11 @@ func (c cgroup) workingSet() (bytes int64, ok bool) {
 		return 0, false
 	}
 	dir := c.memory[0]
-	used, inactive := number(c.read(dir, "memory.current")), "inactive_file"
+	used := number(c.read(dir, "memory.current"))
+	inactive := "inactive_file"
 	if used == 0 {
-		used, inactive = number(c.read(dir, "memory.usage_in_bytes")), "total_inactive_file"
+		used = number(c.read(dir, "memory.usage_in_bytes"))
+		inactive = "total_inactive_file"
 	}
 	return max(0, used-field(c.read(dir, "memory.stat"), inactive)), used > 0
 }

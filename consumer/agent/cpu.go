@@ -31,7 +31,8 @@ func (p *pacer) next(now time.Time, spent time.Duration, cores float64) (budget,
 		p.at = now.Add(-quantum)
 	}
 	p.balance = min(max(p.balance+share(now.Sub(p.at))-(spent-p.spent), -share(maxDebt)), share(quantum+catchUp))
-	p.at, p.spent = now, spent
+	p.at = now
+	p.spent = spent
 	return p.balance, quantum
 }
 
@@ -40,7 +41,9 @@ func burn(current func() *order, changed <-chan struct{}) {
 	var p pacer
 	timer := time.NewTimer(0)
 	for {
-		o, now, used := current(), time.Now(), processCPU()
+		o := current()
+		now := time.Now()
+		used := processCPU()
 		cores := float64(o.Amount) / 1000
 		budget, quantum := p.next(now, used+o.Charge, cores)
 		// No thread is planned above 90%, so that each can make up for a delay.

@@ -120,7 +120,8 @@ func (a *Agent) guard(r *http.Request) error {
 	if scheme, value, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == "" && strings.EqualFold(scheme, "Bearer") {
 		token = value
 	}
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(a.opts.Token))
+	got := sha256.Sum256([]byte(token))
+	want := sha256.Sum256([]byte(a.opts.Token))
 	if a.opts.Token != "" && subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 		return httpbody.Errorf(http.StatusUnauthorized, "the token is missing or wrong; send it as a bearer token or in X-Consumer-Token")
 	}

@@ -76,7 +76,9 @@ func (a *Agent) put(next request) (*request, error) {
 	}
 	next.died = ""
 	if r != nil {
-		next.worker, next.timer, next.serial = r.worker, r.timer, r.serial
+		next.worker = r.worker
+		next.timer = r.timer
+		next.serial = r.serial
 	}
 	if next.worker == nil && next.kind != kindMetric {
 		worker, err := a.startWorker(next.kind)
@@ -112,7 +114,8 @@ func (a *Agent) admit(next request, old *request) error {
 		}
 		return nil
 	}
-	totals, count := map[kind]int64{}, map[kind]int{}
+	totals := map[kind]int64{}
+	count := map[kind]int{}
 	for _, r := range append(slices.Clone(a.requests), &next) {
 		if r != old && r.died == "" {
 			totals[r.kind] += r.amount

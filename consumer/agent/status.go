@@ -65,7 +65,8 @@ func (a *Agent) describe(r *request) requestStatus {
 }
 
 func (a *Agent) status() status {
-	cpuLimit, memoryLimit := lower(a.cgroup.cpuLimit(), 1000*int64(runtime.NumCPU())), a.cgroup.memoryLimit()
+	cpuLimit := lower(a.cgroup.cpuLimit(), 1000*int64(runtime.NumCPU()))
+	memoryLimit := a.cgroup.memoryLimit()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	millicores, throttled := a.measuredCPU()

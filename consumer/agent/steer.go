@@ -35,7 +35,8 @@ func (a *Agent) measure() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	own := processCPU()
-	used, unpaced := own+a.reapedCPU, own-a.charged
+	used := own + a.reapedCPU
+	unpaced := own - a.charged
 	a.charged = own
 	for w := range a.workers {
 		used += w.last.CPU
@@ -85,7 +86,8 @@ func (a *Agent) measureMemory() {
 
 // steer tells each worker its part: for memory, its request less a share of the overhead.
 func (a *Agent) steer(askAll bool) {
-	overhead, total := a.overhead, a.total(kindMemory)
+	overhead := a.overhead
+	total := a.total(kindMemory)
 	for w := range a.workers {
 		if !w.counted {
 			overhead += workerCost // so that the total is approached from below
@@ -101,7 +103,8 @@ func (a *Agent) steer(askAll bool) {
 			amount = (amount + block/2) / block * block
 		}
 		if w := r.worker; askAll || amount != w.sent.Amount || !r.deadline.Equal(w.deadline) {
-			w.sent.Amount, w.deadline = amount, r.deadline
+			w.sent.Amount = amount
+			w.deadline = r.deadline
 			w.send()
 		}
 	}
@@ -119,6 +122,7 @@ func (m *meter) measuredCPU() (millicores float64, throttled bool) {
 	if len(m.samples) < 2 {
 		return 0, false
 	}
-	first, last := m.samples[0], m.samples[len(m.samples)-1]
+	first := m.samples[0]
+	last := m.samples[len(m.samples)-1]
 	return 1000 * float64(last.cpu-first.cpu) / float64(last.at.Sub(first.at)), last.throttles > first.throttles
 }

@@ -46,7 +46,8 @@ func (v *values) one(names ...string) (name, text string) {
 			if name != "" && (name != candidate || text != value) {
 				v.fail("give %s only once", strings.Join(names, " or "))
 			}
-			name, text = candidate, value
+			name = candidate
+			text = value
 		}
 	}
 	if name == "" && !v.optional {

@@ -32,7 +32,8 @@ func (p *pod) status() (s consumer.Status) {
 	}
 	s.Measured = s.Requested
 	if limit := p.Resources.Limits.Cpu().MilliValue(); limit > 0 && s.Requested.Millicores > limit {
-		s.Measured.Millicores, s.Throttled = limit, true
+		s.Measured.Millicores = limit
+		s.Throttled = true
 	}
 	return s
 }
@@ -97,7 +98,8 @@ func (c *Cluster) Consume(ctx context.Context, at consumer.Endpoint, r consumer.
 		if limit := p.Resources.Limits.Memory(); r.Resource == v1.ResourceMemory && !limit.IsZero() && total > limit.Value() {
 			return fmt.Errorf("%s: %w: %d bytes are past the memory limit of %s", p.Name, consumer.ErrRefused, total, limit)
 		}
-		name, p.requests[r.ID] = p.Name, request{r, time.Now().Add(r.Duration)}
+		name = p.Name
+		p.requests[r.ID] = request{r, time.Now().Add(r.Duration)}
 		return nil
 	})
 	return name, err

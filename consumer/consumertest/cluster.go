@@ -117,7 +117,9 @@ func (c *Cluster) place(p *pod, pinned string) {
 	p.Waiting = "no node has room"
 	for _, node := range c.nodes {
 		if node.Name == pinned || pinned == "" && c.fits(p, node) {
-			p.Node, p.Waiting, p.readyAt = node.Name, "", time.Now().Add(c.StartDelay)
+			p.Node = node.Name
+			p.Waiting = ""
+			p.readyAt = time.Now().Add(c.StartDelay)
 			return
 		}
 	}
@@ -209,7 +211,8 @@ func (c *Cluster) Create(ctx context.Context, spec consumer.Spec) (service consu
 	if err := cmp.Or(fault.Enter(ctx, &c.Injector), spec.Validate()); err != nil {
 		return service, err
 	}
-	spec.Kind, spec.Replicas = cmp.Or(spec.Kind, consumer.BarePod), max(1, spec.Replicas)
+	spec.Kind = cmp.Or(spec.Kind, consumer.BarePod)
+	spec.Replicas = max(1, spec.Replicas)
 	c.change(func() {
 		if c.workload(spec.Name).spec.Name != "" {
 			err = consumer.ErrExists
@@ -243,7 +246,8 @@ func (c *Cluster) Pods(ctx context.Context, workload string) (pods []consumer.Po
 	defer c.mu.Unlock()
 	for _, p := range c.workload(workload).pods {
 		seen := p.Pod
-		seen.Ready, seen.Resources = p.ready(), *p.Resources.DeepCopy()
+		seen.Ready = p.ready()
+		seen.Resources = *p.Resources.DeepCopy()
 		pods = append(pods, seen)
 	}
 	return pods, nil

@@ -49,7 +49,8 @@ func TestCluster(t *testing.T, cluster consumer.Cluster) {
 	for _, spec := range []consumer.Spec{
 		{Kind: consumer.BarePod, Replicas: 1, Node: last}, {Kind: consumer.Deployment, Replicas: 2}, {Kind: consumer.ReplicationController, Replicas: 2},
 	} {
-		spec.Name, spec.Resources.Requests = "contract", consumer.Amount{Millicores: 10}.ResourceList()
+		spec.Name = "contract"
+		spec.Resources.Requests = consumer.Amount{Millicores: 10}.ResourceList()
 		service, pods := start(t, cluster, spec)
 		assert.Equal(t, spec.Kind != consumer.BarePod, service.Service, spec.Kind)
 		assert.Equal(t, "10m", pods[0].Resources.Requests.Cpu().String(), spec.Kind)
@@ -66,7 +67,8 @@ func TestAgents(t *testing.T, cluster consumer.Cluster, agents consumer.Agents) 
 	spec := consumer.Spec{Name: "contract", Kind: consumer.Deployment, Replicas: 1}
 	service, pods := start(t, cluster, spec)
 	defer end(t, cluster, spec)
-	ctx, at := t.Context(), pods[0].Endpoint()
+	ctx := t.Context()
+	at := pods[0].Endpoint()
 	consume := func(id string, resource v1.ResourceName, amount int64, d time.Duration) error {
 		_, err := agents.Consume(ctx, at, consumer.Request{ID: id, Resource: resource, Amount: amount, Duration: d})
 		return err

@@ -55,9 +55,11 @@ func NewProxyAgents(config *rest.Config, namespace string, opts AgentsOptions) (
 		return nil, err
 	}
 	return &Agents{transport, opts.Token, func(at consumer.Endpoint) *url.URL {
-		kind, name := "pods", fmt.Sprint(at.Name, ":", port)
+		kind := "pods"
+		name := fmt.Sprint(at.Name, ":", port)
 		if at.Service {
-			kind, name = "services", at.Name+":"+portName
+			kind = "services"
+			name = at.Name + ":" + portName
 		}
 		return server.JoinPath("api/v1/namespaces", url.PathEscape(namespace), kind, url.PathEscape(name), "proxy")
 	}}, nil
@@ -87,7 +89,8 @@ func (a *Agents) call(ctx context.Context, at consumer.Endpoint, path string, fo
 	var r reply
 	malformed := json.Unmarshal(body, &r)
 	// The API server's own errors are JSON and, but for a missing permission, pass.
-	why, own := cmp.Or(r.Message, strings.TrimSpace(string(body))), r.Message == ""
+	why := cmp.Or(r.Message, strings.TrimSpace(string(body)))
+	own := r.Message == ""
 	code := resp.StatusCode
 	switch {
 	case code == http.StatusOK && malformed != nil:
@@ -119,9 +122,11 @@ func (a amounts) amount() consumer.Amount {
 
 // Consume implements [consumer.Agents].
 func (a *Agents) Consume(ctx context.Context, at consumer.Endpoint, r consumer.Request) (string, error) {
-	path, amount := "ConsumeCPU", "millicores"
+	path := "ConsumeCPU"
+	amount := "millicores"
 	if r.Resource == v1.ResourceMemory {
-		path, amount = "ConsumeMem", "memory"
+		path = "ConsumeMem"
+		amount = "memory"
 	} else if r.Resource != v1.ResourceCPU {
 		return "", fmt.Errorf("%w: the resource %q is neither cpu nor memory", consumer.ErrRefused, r.Resource)
 	}

@@ -74,7 +74,8 @@ func TestPodsSayWhyTheyAreNotReady(t *testing.T) {
 			cluster, _ := newCluster(t, kube.ClusterOptions{}, &v1.Pod{ObjectMeta: meta, Status: c.status})
 			pods, err := cluster.Pods(t.Context(), "web")
 			require.NoError(t, err)
-			c.want.Name, c.want.Address = "web-1", "[fd00::1]:8080"
+			c.want.Name = "web-1"
+			c.want.Address = "[fd00::1]:8080"
 			assert.Equal(t, []consumer.Pod{c.want}, pods)
 		})
 	}

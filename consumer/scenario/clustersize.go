@@ -36,7 +36,8 @@ func ClusterSize(ctx context.Context, t Target, growsOnLoad bool) (err error) {
 	} else if len(nodes) == 0 {
 		return errors.New("the cluster has no ready, schedulable node")
 	}
-	request, replicas := int64(math.MaxInt64), 1
+	request := int64(math.MaxInt64)
+	replicas := 1
 	for _, node := range nodes {
 		request = min(request, node.Allocatable.Cpu().MilliValue()/2+1)
 	}

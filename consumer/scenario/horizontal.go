@@ -26,11 +26,14 @@ func Horizontal(ctx context.Context, t Target, resource v1.ResourceName, kind co
 		return err
 	}
 	defer cleanUp(ctx, &err, w.Close)
-	request, consume := size.Millicores, w.ConsumeCPU
+	request := size.Millicores
+	consume := w.ConsumeCPU
 	if resource == v1.ResourceMemory {
-		request, consume = size.Bytes, w.ConsumeMemory
+		request = size.Bytes
+		consume = w.ConsumeMemory
 	}
-	high, low := consumer.LoadFor(3, request, targetPercent), consumer.LoadFor(1, request, targetPercent)
+	high := consumer.LoadFor(3, request, targetPercent)
+	low := consumer.LoadFor(1, request, targetPercent)
 	tolerance := high / 30
 	if spread == consumer.ThroughService {
 		tolerance = high * 6 / 10 // all that chance allows is that no replica has the whole load

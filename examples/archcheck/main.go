@@ -167,7 +167,8 @@ func (o *options) print(report audit.Report, env cli.Env, readAll bool) error {
 }
 
 func (o *options) judge(report audit.Report, unreadable error) error {
-	unresolved, blocked := len(report.Unresolved()), report.Count(audit.Blocked)
+	unresolved := len(report.Unresolved())
+	blocked := report.Count(audit.Blocked)
 	switch {
 	case unreadable != nil:
 		return cli.BadInput(unreadable)

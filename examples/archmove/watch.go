@@ -83,8 +83,10 @@ func (w *watcher) run(ctx context.Context, env cli.Env) (err error) {
 		return err
 	}
 	registry := scrape.New()
-	w.service.Path, w.service.Handler = "/", http.NotFoundHandler()
-	w.service.Metrics, w.service.Log = registry, env.Log
+	w.service.Path = "/"
+	w.service.Handler = http.NotFoundHandler()
+	w.service.Metrics = registry
+	w.service.Log = env.Log
 	if w.client == nil {
 		env.Log.Warn("no cluster: nothing is watched or moved")
 		return w.server.Run(ctx, w.service)

@@ -95,14 +95,16 @@ func (o *options) complete() error {
 	if cpu.CmpInt64(1e6) > 0 || memory.CmpInt64(1<<50) > 0 {
 		return fmt.Errorf("--max-cpu is at most 1M, and --max-memory 1Pi")
 	}
-	o.agent.MaxMillicores, o.agent.MaxBytes = cpu.MilliValue(), memory.Value()
+	o.agent.MaxMillicores = cpu.MilliValue()
+	o.agent.MaxBytes = memory.Value()
 	if min(o.agent.MaxMillicores, o.agent.MaxBytes, int64(o.agent.MaxDuration), int64(o.agent.MaxRequests), int64(o.agent.MaxBumps)) <= 0 {
 		return fmt.Errorf("--max-cpu, --max-memory, --max-duration, --max-requests and --max-bumps must be above 0")
 	}
 	if !o.flags.Changed("max-duration") {
 		o.agent.MaxDuration = 0 // the agent's own default
 	}
-	o.agent.Name, o.agent.Token = os.Getenv("POD_NAME"), strings.TrimSpace(os.Getenv("CONSUMER_TOKEN"))
+	o.agent.Name = os.Getenv("POD_NAME")
+	o.agent.Token = strings.TrimSpace(os.Getenv("CONSUMER_TOKEN"))
 	if o.tokenFile != "" {
 		data, err := textfile.ReadFile(o.tokenFile, 64<<10)
 		if err != nil {

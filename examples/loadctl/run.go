@@ -78,7 +78,8 @@ Examples:
 }
 
 func (r *run) run(ctx context.Context, env cli.Env) (err error) {
-	r.spec.Resources.Requests, r.spec.Resources.Limits = r.requests.ResourceList(), r.limits.ResourceList()
+	r.spec.Resources.Requests = r.requests.ResourceList()
+	r.spec.Resources.Limits = r.limits.ResourceList()
 	if r.spec.Kind, r.spec.Spread, err = r.shape(); err != nil {
 		return cli.BadInput(err)
 	}

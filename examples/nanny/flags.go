@@ -43,7 +43,8 @@ type options struct {
 }
 
 func (o *options) add(flags *pflag.FlagSet) {
-	o.flags, o.workloads = flags, map[kube.Kind]*string{}
+	o.flags = flags
+	o.workloads = map[kube.Kind]*string{}
 	for _, r := range resourceFlags {
 		flags.String(r.word, "", fmt.Sprintf("the base `quantity` of %s; without one it is left alone", r.name))
 		flags.String("extra-"+r.word, "0", fmt.Sprintf("the `quantity` of %s for each node", r.name))
@@ -118,7 +119,8 @@ func (o *options) complete() (err error) {
 		}
 		return q
 	}
-	o.loop.Min, o.loop.Max = v1.ResourceList{}, v1.ResourceList{}
+	o.loop.Min = v1.ResourceList{}
+	o.loop.Max = v1.ResourceList{}
 	for _, r := range resourceFlags {
 		o.defaults = append(o.defaults, config.Setting{Name: r.name, Base: quantity(r.word), ExtraPerNode: quantity("extra-" + r.word)})
 		for prefix, bounds := range map[string]v1.ResourceList{"min-": o.loop.Min, "max-": o.loop.Max} {
@@ -134,7 +136,8 @@ func (o *options) complete() (err error) {
 		o.loop.RecommendationOffset = min(o.loop.RecommendationOffset, o.loop.AcceptanceOffset)
 	}
 	o.loop.Period = time.Duration(o.pollMilliseconds) * time.Millisecond
-	o.client.CountContainers, o.client.WatchPods = o.scalingMode == "container-proportional", o.inPlace
+	o.client.CountContainers = o.scalingMode == "container-proportional"
+	o.client.WatchPods = o.inPlace
 
 	factorValid := o.scaleFactor > 1 // false for NaN too
 	switch {
@@ -166,7 +169,9 @@ func (o *options) completeTarget() error {
 	named := 0
 	for kind, name := range o.workloads {
 		if *name != "" {
-			o.target.Kind, o.target.Name, named = kind, *name, named+1
+			o.target.Kind = kind
+			o.target.Name = *name
+			named = named + 1
 		}
 	}
 	switch {

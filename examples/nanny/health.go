@@ -36,7 +36,8 @@ func (h *health) act() (stop func()) {
 	set := func(t time.Time) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.lastStep, h.failure = t, nil
+		h.lastStep = t
+		h.failure = nil
 	}
 	set(time.Now())
 	return func() { set(time.Time{}) }
@@ -71,7 +72,8 @@ func (h *health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (o *options) serve(ctx context.Context, env cli.Env, h *health, tasks ...serve.Task) error {
-	mux, addresses := serve.Mux(h.registry, h.ready), map[string]string{o.healthAddress: "healthcheck-address"}
+	mux := serve.Mux(h.registry, h.ready)
+	addresses := map[string]string{o.healthAddress: "healthcheck-address"}
 	mux.Handle("/health-check", h)
 	if o.exposeMetrics {
 		addresses[o.metricsAddress] = "address"

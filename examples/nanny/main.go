@@ -92,7 +92,9 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 		return o.serve(ctx, env, health)
 	}
 
-	o.client.Logger, o.loop.Logger, o.lead.Logger = env.Log, env.Log, env.Log
+	o.client.Logger = env.Log
+	o.loop.Logger = env.Log
+	o.lead.Logger = env.Log
 	client, err := kube.New(clientset, o.target, o.client)
 	if err != nil {
 		return cli.BadInput(err)
@@ -128,7 +130,8 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 func (o *options) loadEstimator(ctx context.Context, env cli.Env, clientset kubernetes.Interface, onReload func(error)) (*config.Estimator, error) {
 	opts := config.Options{Build: o.build, Logger: env.Log, OnReload: onReload}
 	if o.configMap != "" && clientset != nil {
-		opts.Source, opts.Period = config.FromConfigMap(clientset, o.target.Namespace, o.configMap), min(o.loop.Period, 30*time.Second)
+		opts.Source = config.FromConfigMap(clientset, o.target.Namespace, o.configMap)
+		opts.Period = min(o.loop.Period, 30*time.Second)
 	} else if o.configDir != "" && o.configDir != "MISSING" {
 		opts.Source = config.FromDir(o.configDir)
 	}

@@ -84,12 +84,14 @@ func (c *cluster) place(ctx context.Context, pods []*v1.Pod) (pending []*v1.Pod,
 	if err != nil {
 		return nil, err
 	}
-	placed, reason := map[string]int{}, ""
+	placed := map[string]int{}
+	reason := ""
 	for i, r := range results {
 		if r.State == simulator.Scheduled {
 			placed[r.Node[:strings.LastIndex(r.Node, "-")]]++
 		} else {
-			pending, reason = append(pending, pods[i]), r.Reason
+			pending = append(pending, pods[i])
+			reason = r.Reason
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(placed)) {
@@ -117,7 +119,8 @@ func (c *cluster) expand(ctx context.Context, pending []*v1.Pod) error {
 	for _, drop := range result.Dropped {
 		c.say("expander", "not %s: %s", drop.ID, drop.Reason)
 	}
-	best, g := result.Best[0], groupNamed(result.Best[0].ID)
+	best := result.Best[0]
+	g := groupNamed(result.Best[0].ID)
 	c.say("expander", "buys %d × %s at $%.2f an hour", best.NodeCount, g.id, g.hourly)
 	return c.buy(g, best.NodeCount)
 }

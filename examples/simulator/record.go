@@ -84,7 +84,8 @@ func (r *recording) run(ctx context.Context, env cli.Env) error {
 		if err != nil {
 			return err
 		}
-		tasks, url = append(tasks, serve.HTTP(listener, recorder, nil, env.Log)), urlOf(listener, false)
+		tasks = append(tasks, serve.HTTP(listener, recorder, nil, env.Log))
+		url = urlOf(listener, false)
 	}
 	text, err := simulator.FormatConfig(recorder.Config(cmp.Or(r.advertise, url)))
 	if err == nil {

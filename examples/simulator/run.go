@@ -55,7 +55,8 @@ func run(ctx context.Context, env cli.Env, sim *simulator.Simulator, output, eng
 	if _, err := sim.Schedule(ctx); err != nil {
 		return err
 	}
-	results, out := sim.Results(), bufio.NewWriter(env.Stdout)
+	results := sim.Results()
+	out := bufio.NewWriter(env.Stdout)
 	for _, warning := range warnings(sim, results, engine) {
 		_, _ = fmt.Fprintln(env.Stderr, "warning:", table.Clean(warning))
 	}
@@ -98,7 +99,8 @@ func warnings(sim *simulator.Simulator, results []simulator.Result, engine strin
 }
 
 func writeTable(w io.Writer, results []simulator.Result) error {
-	rows, bound := [][]string{{"NAMESPACE", "POD", "STATE", "NODE", "REASON"}}, 0
+	rows := [][]string{{"NAMESPACE", "POD", "STATE", "NODE", "REASON"}}
+	bound := 0
 	for _, r := range results {
 		if r.State == simulator.Bound {
 			bound++
@@ -130,9 +132,13 @@ func writeTotals(w io.Writer, totals []simulator.Total) error {
 
 // writeList writes a pod at a time, since each may have 256 KiB of annotations.
 func writeList(w *bufio.Writer, sim *simulator.Simulator, results []simulator.Result, format string) error {
-	head, between, tail := "apiVersion: v1\nkind: List\nitems:\n", "", ""
+	head := "apiVersion: v1\nkind: List\nitems:\n"
+	between := ""
+	tail := ""
 	if format == "json" {
-		head, between, tail = `{"apiVersion": "v1", "kind": "List", "items": [`+"\n", ",\n", "\n]}\n"
+		head = `{"apiVersion": "v1", "kind": "List", "items": [` + "\n"
+		between = ",\n"
+		tail = "\n]}\n"
 	}
 	_, _ = w.WriteString(head) // Flush reports the first error
 	for i, r := range results {

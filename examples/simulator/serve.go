@@ -69,7 +69,8 @@ Examples:
   simulator serve --snapshot=kubemoor-snapshot.json`,
 	TakesArgs: true,
 	Setup: func(flags *pflag.FlagSet) cli.Run {
-		s, web := new(setup), new(site)
+		s := new(setup)
+		web := new(site)
 		web.add(flags, "127.0.0.1:8080")
 		snapshot := flags.String("snapshot", "", "start from a file that the page exported")
 		browse := flags.Bool("open", true, "open the page in a browser, if this is a terminal")

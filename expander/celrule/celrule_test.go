@@ -15,7 +15,8 @@ import (
 )
 
 func TestRules(t *testing.T) {
-	small, large := expandertest.Option("small", 60, expandertest.Pods(2, "1", "1Gi")...), expandertest.Option("large", 3, expandertest.Pods(1000, "2", "1Gi")...)
+	small := expandertest.Option("small", 60, expandertest.Pods(2, "1", "1Gi")...)
+	large := expandertest.Option("large", 3, expandertest.Pods(1000, "2", "1Gi")...)
 	large.Node.Labels["tier"] = "gold"
 	noon := func() time.Time { return time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC) }
 	for expression, c := range map[string]struct{ want, warning string }{

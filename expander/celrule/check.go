@@ -60,7 +60,8 @@ func (c *fieldChecker) typeOf(e ast.Expr, s scope) reflect.Type {
 			c.typeOf(element, s)
 		}
 	case ast.ComprehensionKind:
-		loop, inner := e.AsComprehension(), maps.Clone(s)
+		loop := e.AsComprehension()
+		inner := maps.Clone(s)
 		inner[loop.IterVar()] = nil
 		if over := c.typeOf(loop.IterRange(), s); over != nil && over.Kind() == reflect.Slice {
 			inner[loop.IterVar()] = over.Elem()

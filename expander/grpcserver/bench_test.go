@@ -44,7 +44,8 @@ func naive(request []byte) ([]byte, error) {
 // "handler" is from the request's bytes to the reply's; "loopback" adds gRPC, with its client.
 func BenchmarkBestOptions(b *testing.B) {
 	for _, size := range []struct{ groups, pods int }{{100, 1000}, {100, 100}, {10, 1000}} {
-		resolver, prices := new(archtest.Resolver), new(expandertest.Prices)
+		resolver := new(archtest.Resolver)
+		prices := new(expandertest.Prices)
 		var pods []*expander.Pod
 		for i := range size.pods {
 			image := fmt.Sprint("registry.example/app:", i%20)
@@ -61,7 +62,8 @@ func BenchmarkBestOptions(b *testing.B) {
 		require.NoError(b, err)
 		cheapest, err := expander.Cheapest(prices, expander.CheapestOptions{Tolerance: 0.1})
 		require.NoError(b, err)
-		chain, data := expander.Chain(archexp.New(decider), cheapest, expander.LeastWaste()), ca.New.Encode(options)
+		chain := expander.Chain(archexp.New(decider), cheapest, expander.LeastWaste())
+		data := ca.New.Encode(options)
 
 		b.Run(fmt.Sprintf("handler/%dx%d", size.groups, size.pods), func(b *testing.B) {
 			bench.Against(b, func() {

@@ -19,7 +19,8 @@ import (
 var errNoCertificate = status.Error(codes.Unauthenticated, "a client certificate is required")
 
 func (s *Server) handleStream(_ any, stream grpc.ServerStream) error {
-	ctx, began := stream.Context(), time.Now()
+	ctx := stream.Context()
+	began := time.Now()
 	if s.opts.RequireClientCertificate && !verified(ctx) {
 		return errNoCertificate
 	}
@@ -27,10 +28,12 @@ func (s *Server) handleStream(_ any, stream grpc.ServerStream) error {
 	req, release, err := s.receive(stream)
 	defer release()
 	if err == nil {
-		served.Options, served.Result = req.options, s.decide(ctx, req)
+		served.Options = req.options
+		served.Result = s.decide(ctx, req)
 		err = stream.SendMsg(reply(served.Result.Best))
 	}
-	served.Duration, served.Err = time.Since(began), err
+	served.Duration = time.Since(began)
+	served.Err = err
 	s.report(served)
 	return err
 }
@@ -113,7 +116,8 @@ func (s *Server) report(served Served) {
 			log.Warn("a step could not do all of its work", "step", warning.Step, "error", warning.Err)
 		}
 	}
-	level, best := slog.LevelDebug, served.Result.IDs()
+	level := slog.LevelDebug
+	best := served.Result.IDs()
 	if len(best) == 0 {
 		level = slog.LevelInfo // people will ask why nothing scales up
 	}

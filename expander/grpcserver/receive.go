@@ -103,10 +103,12 @@ func (u *upload) readPieces(ctx context.Context, raw piecewise, req *request) er
 	var message mem.BufferSlice
 	defer func() { message.Free() }()
 	for got, left := 0, int(size); left > 0; {
-		n, timeout := min(left, freeBytes), readTimeout
+		n := min(left, freeBytes)
+		timeout := readTimeout
 		if got > 0 {
 			// A piece is no larger than what has come, so a client cannot claim much more than it sends.
-			n, timeout = min(left, got, maxPieceBytes), stallTimeout
+			n = min(left, got, maxPieceBytes)
+			timeout = stallTimeout
 			if err := u.charge(ctx, n, left); err != nil {
 				return err
 			}

@@ -178,7 +178,8 @@ func (r *reader) appendPod(list []*knownPod, end int) ([]*knownPod, error) {
 		if len(r.pods) == expander.MaxPods {
 			return nil, fmt.Errorf("there are more than %d distinct pods", expander.MaxPods)
 		}
-		req, own := r.request, bytes.Clone(data)
+		req := r.request
+		own := bytes.Clone(data)
 		known = &knownPod{data: own, pod: expander.LazyPod(func() (*v1.Pod, error) {
 			pod := new(v1.Pod)
 			if err := req.decode("a pod", own, pod); err != nil {

@@ -227,7 +227,8 @@ func FuzzRead(f *testing.F) {
 	found, err := files.FindDescriptorByName("grpcplugin.BestOptionsRequest")
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, data []byte, chunk uint8) {
-		ours, theirs := new(request), dynamicpb.NewMessage(found.(protoreflect.MessageDescriptor))
+		ours := new(request)
+		theirs := dynamicpb.NewMessage(found.(protoreflect.MessageDescriptor))
 		err := ours.read(slices.Collect(slices.Chunk(data, int(chunk)+1)))
 		if !referenceReads(data, theirs) {
 			return
@@ -243,7 +244,8 @@ func FuzzRead(f *testing.F) {
 			get := func(n protoreflect.FieldNumber) protoreflect.Value { return m.Get(m.Descriptor().Fields().ByNumber(n)) }
 			require.Equal(t, get(1).String(), option.ID)
 			require.Equal(t, get(2).Int(), int64(option.NodeCount))
-			older, newer := get(4).List().Len(), get(5).List().Len()
+			older := get(4).List().Len()
+			newer := get(5).List().Len()
 			require.Contains(t, []int{cmp.Or(newer, older), cmp.Or(older, newer)}, len(option.Pods))
 			for _, pod := range option.Pods {
 				decoded, err := pod.Get()

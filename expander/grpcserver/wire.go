@@ -69,10 +69,12 @@ type field struct {
 // next consumes up to n bytes of one chunk. The caller knows that there are more.
 func (w *wire) next(n int) []byte {
 	for len(w.head) == 0 {
-		w.head, w.chunks = w.chunks[0], w.chunks[1:]
+		w.head = w.chunks[0]
+		w.chunks = w.chunks[1:]
 	}
 	part := w.head[:min(n, len(w.head))]
-	w.head, w.offset = w.head[len(part):], w.offset+len(part)
+	w.head = w.head[len(part):]
+	w.offset = w.offset + len(part)
 	return part
 }
 
@@ -111,7 +113,8 @@ func (w *wire) fields(end int, visit func(field) error) error {
 			return err
 		}
 		number, kind := protowire.DecodeTag(tag)
-		f, size := field{number: number, isBytes: kind == protowire.BytesType}, uint64(0)
+		f := field{number: number, isBytes: kind == protowire.BytesType}
+		size := uint64(0)
 		switch {
 		case number < protowire.MinValidNumber:
 			err = errors.New("a field has no valid number")
@@ -122,7 +125,8 @@ func (w *wire) fields(end int, visit func(field) error) error {
 		case kind == protowire.Fixed32Type:
 			f.number, size = 0, 4 // no field of ours
 		case kind == protowire.Fixed64Type:
-			f.number, size = 0, 8
+			f.number = 0
+			size = 8
 		default:
 			err = fmt.Errorf("field %d has wire type %d", number, kind)
 		}

@@ -73,7 +73,9 @@ func (b builder) priceSource(ctx context.Context, location string, opts prices.O
 	if opts.Period != 0 && opts.Period < 100*time.Millisecond {
 		return nil, fmt.Errorf("refresh %v is less than 100ms", opts.Period)
 	}
-	opts.Now, opts.Logger, opts.OnRefresh = b.opts.Now, b.opts.Logger, b.opts.OnPrices
+	opts.Now = b.opts.Now
+	opts.Logger = b.opts.Logger
+	opts.OnRefresh = b.opts.OnPrices
 	source, err := prices.New(location, opts)
 	if err != nil {
 		return nil, err

@@ -118,7 +118,8 @@ func TestArchPrefersArm64UnlessAnotherStepDoes(t *testing.T) {
 	images := new(archtest.Resolver)
 	images.Set("registry.example/app:1", "linux/amd64", "linux/arm64")
 	pods := expandertest.Pods(1, "1", "1Gi")
-	cheap, arm := expandertest.Option("a", 1, pods...), expandertest.Option("b", 1, pods...)
+	cheap := expandertest.Option("a", 1, pods...)
+	arm := expandertest.Option("b", 1, pods...)
 	arm.Node.Labels["kubernetes.io/arch"] = "arm64"
 	const cheapest = "\n- cheapest: {source: prices.csv}\n"
 	for steps, want := range map[string]string{

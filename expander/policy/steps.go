@@ -48,7 +48,8 @@ func (p *Policy) build(ctx context.Context, previous *version) (*version, error)
 		if step.Hard && i > 0 && !v.steps[i-1].Hard {
 			v.warnings = append(v.warnings, item.Errorf("the hard rule %s comes after a preference, and may refuse the only option that it leaves", step.Name))
 		}
-		v.steps, chain = append(v.steps, step), append(chain, step)
+		v.steps = append(v.steps, step)
+		chain = append(chain, step)
 	}
 	v.chain = expander.Chain(chain...)
 	return v, nil

@@ -36,7 +36,8 @@ func isMissing(text string) bool {
 // parseAmounts reads a column of prices together, since the clear ones tell
 // whether "1,250" has a decimal comma.
 func parseAmounts(cells []cell) ([]float64, error) {
-	numbers, seen := make([]string, len(cells)), map[byte]bool{}
+	numbers := make([]string, len(cells))
+	seen := map[byte]bool{}
 	currency := ""
 	for i, c := range cells {
 		m := amount.FindStringSubmatch(spacers.Replace(c.text))

@@ -77,7 +77,8 @@ func parseSpotHistory(text []byte) (*table, error) {
 // eachSpotEntry takes the command's output, or the bare list that --query gives.
 func eachSpotEntry(text []byte, use func(entry spotEntry, line int) error) (nextToken string, err error) {
 	s := jsonscan.New(text)
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	item := func() {
 		data := s.Span(s.Skip)
 		if err != nil || len(data) == 0 {

@@ -55,7 +55,8 @@ func parseCSV(text []byte) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, first := newTable(onDemand), map[key]int{}
+	t := newTable(onDemand)
+	first := map[key]int{}
 	t.skipped(s.unpriced)
 	t.catalogue = s.catalogue
 	for i, k := range keys {
@@ -73,7 +74,10 @@ func parseCSV(text []byte) (*table, error) {
 func findHeader(text []byte) (*sheet, error) {
 	for _, separator := range ",;\t|" {
 		s := &sheet{Reader: csv.NewReader(bytes.NewReader(text)), catalogue: catalogue{seen: map[NodeType]bool{}}}
-		s.Comma, s.Comment, s.FieldsPerRecord, s.TrimLeadingSpace = separator, '#', -1, separator != '\t'
+		s.Comma = separator
+		s.Comment = '#'
+		s.FieldsPerRecord = -1
+		s.TrimLeadingSpace = separator != '\t'
 		for range maxTitleRows {
 			record, err := s.Read()
 			if errors.Is(err, io.EOF) {
@@ -88,7 +92,8 @@ func findHeader(text []byte) (*sheet, error) {
 }
 
 func (s *sheet) useHeader(record []string) (found bool, err error) {
-	s.header, s.columns = record, map[string]int{}
+	s.header = record
+	s.columns = map[string]int{}
 	for i, title := range record {
 		name, _, _ := strings.Cut(squeeze(title), "(") // "Price (USD)"
 		name = strings.TrimPrefix(name, "availability")
@@ -147,6 +152,7 @@ func (s *sheet) rows() (keys []key, prices []cell, err error) {
 			return nil, nil, fmt.Errorf("line %d: capacity type %.40q is not spot, on-demand or reserved", line, s.cell(record, "capacitytype"))
 		}
 		s.noteType(record, k, line)
-		keys, prices = append(keys, k), append(prices, cell{s.cell(record, "price"), line})
+		keys = append(keys, k)
+		prices = append(prices, cell{s.cell(record, "price"), line})
 	}
 }

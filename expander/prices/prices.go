@@ -79,15 +79,18 @@ func New(location string, opts Options) (*Source, error) {
 	if location == "" || opts.Period < 0 {
 		return nil, errors.New("prices need a file or URL, and a period that is not negative")
 	}
-	s, period := &Source{path: location}, time.Second
+	s := &Source{path: location}
+	period := time.Second
 	if strings.Contains(location, "://") {
 		u, err := url.Parse(location)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return nil, errors.New("the prices' URL is not a valid http or https URL")
 		}
-		s.url, period = u, 5*time.Minute
+		s.url = u
+		period = 5 * time.Minute
 	}
-	opts.Period, opts.Client = cmp.Or(opts.Period, period), cmp.Or(opts.Client, new(http.Client))
+	opts.Period = cmp.Or(opts.Period, period)
+	opts.Client = cmp.Or(opts.Client, new(http.Client))
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.Now == nil {
 		opts.Now = time.Now

@@ -79,7 +79,8 @@ func (r row) price(sure bool) expander.Price {
 func closest(rows []row, node key) (closest row, found bool) {
 	best := 0
 	for _, r := range rows {
-		score, contradicts := 0, false
+		score := 0
+		contradicts := false
 		for i, pair := range [][2]string{{r.zone, node.zone}, {r.capacity, node.capacity}, {r.instanceType, node.instanceType}, {r.os, node.os}} {
 			switch {
 			case pair[0] == "":
@@ -92,7 +93,9 @@ func closest(rows []row, node key) (closest row, found bool) {
 			}
 		}
 		if !contradicts && (!found || score > best || score == best && r.hourly > closest.hourly) {
-			closest, best, found = r, score, true
+			closest = r
+			best = score
+			found = true
 		}
 	}
 	return closest, found

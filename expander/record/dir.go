@@ -31,7 +31,8 @@ func NewDir(path string, opts DirOptions) (*Dir, error) {
 	if opts.Keep < 0 {
 		return nil, errors.New("the number of files to keep is negative")
 	}
-	opts.Keep, opts.Logger = cmp.Or(opts.Keep, 20), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Keep = cmp.Or(opts.Keep, 20)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}

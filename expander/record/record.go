@@ -145,10 +145,15 @@ func redact(pod *v1.Pod) *v1.Pod {
 	var values []string
 	clean := func(c *v1.Container) {
 		for i := range c.Env {
-			values, c.Env[i].Value = append(values, c.Env[i].Value), ""
+			values = append(values, c.Env[i].Value)
+			c.Env[i].Value = ""
 		}
-		c.Command, c.Args, c.Lifecycle = nil, nil, nil
-		c.LivenessProbe, c.ReadinessProbe, c.StartupProbe = nil, nil, nil
+		c.Command = nil
+		c.Args = nil
+		c.Lifecycle = nil
+		c.LivenessProbe = nil
+		c.ReadinessProbe = nil
+		c.StartupProbe = nil
 	}
 	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {

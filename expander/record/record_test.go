@@ -26,7 +26,8 @@ func TestARecordingReadsBackWithoutSecrets(t *testing.T) {
 	pod.Annotations = map[string]string{"team": "shop", "copy": "x hunter2 y", v1.LastAppliedConfigAnnotation: `{"containers":[{"env":"older-hunter"}]}`}
 	pod.Spec.Containers[0].Env = []v1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
 	pod.Spec.InitContainers = []v1.Container{{Env: []v1.EnvVar{{Name: "TOKEN", Value: "hunter3"}}, Args: []string{"--key=hunter4"}}}
-	a, before := expandertest.Option("a", 2, pod), pod.DeepCopy()
+	a := expandertest.Option("a", 2, pod)
+	before := pod.DeepCopy()
 	a.Pods = append(a.Pods, expander.LazyPod(func() (*v1.Pod, error) { return nil, errors.New("bad") }))
 	var text bytes.Buffer
 	require.NoError(t, record.Write(&text, record.Request{Time: time.Unix(100, 0), Options: []expander.Option{a, {ID: "b", Pods: a.Pods}}}))

@@ -126,7 +126,8 @@ func (o *options) compile(ctx context.Context, env cli.Env, dir string) error {
 		for _, program := range env.Args {
 			build.Args = append(build.Args, "github.com/kubemoor/kubemoor/examples/"+program)
 		}
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture), env.Stderr
+		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
+		build.Stderr = env.Stderr
 		if err := build.Run(); err != nil {
 			return fmt.Errorf("compiling for linux/%s: %w", architecture, err)
 		}

@@ -62,9 +62,11 @@ func parse(text []byte) (document, error) {
 		unset:    map[v1.ResourceName]bool{},
 		unknown:  map[string]error{},
 	}
-	cpu, memory := &d.settings[0], &d.settings[1]
+	cpu := &d.settings[0]
+	memory := &d.settings[1]
 	for _, pair := range pairs {
-		name, value := strings.ToLower(pair.Key.String()), pair.Value
+		name := strings.ToLower(pair.Key.String())
+		value := pair.Value
 		switch name {
 		case "apiversion":
 			err = requireHeader(value, "nannyconfig/v1alpha1")

@@ -42,7 +42,8 @@ type Estimator struct {
 
 // NewEstimator returns an Estimator, which gives no estimates until a reload has worked.
 func NewEstimator(defaults []Setting, opts Options) *Estimator {
-	opts.Period, opts.Logger = cmp.Or(opts.Period, time.Second), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.Period = cmp.Or(opts.Period, time.Second)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.Source == nil {
 		opts.Source = func(context.Context) ([]byte, error) { return nil, nil }
 	}
@@ -102,7 +103,9 @@ func (e *Estimator) use(text []byte) error {
 	for _, warning := range warnings {
 		e.opts.Logger.Warn("check the configuration", "warning", warning)
 	}
-	e.text, e.unknown, e.current = text, d.unknown, next
+	e.text = text
+	e.unknown = d.unknown
+	e.current = next
 	return nil
 }
 

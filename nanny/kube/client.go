@@ -104,7 +104,8 @@ func (c *Client) ContainerResources(ctx context.Context) (*v1.ResourceRequiremen
 func (c *Client) remember(read *v1.ResourceRequirements) (before *v1.ResourceRequirements) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before, c.lastRead = c.lastRead, read
+	before = c.lastRead
+	c.lastRead = read
 	return before
 }
 

@@ -40,8 +40,10 @@ func (o LeadOptions) Validate() error {
 }
 
 func (o *LeadOptions) setDefaults() {
-	o.LeaseDuration, o.RenewDeadline = cmp.Or(o.LeaseDuration, 15*time.Second), cmp.Or(o.RenewDeadline, 10*time.Second)
-	o.RetryPeriod, o.Logger = cmp.Or(o.RetryPeriod, 2*time.Second), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.LeaseDuration = cmp.Or(o.LeaseDuration, 15*time.Second)
+	o.RenewDeadline = cmp.Or(o.RenewDeadline, 10*time.Second)
+	o.RetryPeriod = cmp.Or(o.RetryPeriod, 2*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 }
 
 // workSeparator stands between a process's name and its work, in a Lease's holder.

@@ -17,7 +17,8 @@ const maxMetricsBytes = 512 << 20
 var countMetrics = [][]byte{[]byte("apiserver_resource_objects{"), []byte("apiserver_storage_objects{"), []byte("etcd_object_counts{")}
 
 func (c *Client) countFromMetrics(ctx context.Context) (uint64, error) {
-	client, resource := c.restClient(), "nodes"
+	client := c.restClient()
+	resource := "nodes"
 	if client == nil {
 		return 0, errors.New("this clientset has no /metrics")
 	}

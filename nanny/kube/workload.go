@@ -33,7 +33,8 @@ type typedClient[T metav1.Object, L runtime.Object] interface {
 }
 
 func (c *Client) workload(ctx context.Context) (workload, error) {
-	apps, t := c.clientset.AppsV1(), c.target
+	apps := c.clientset.AppsV1()
+	t := c.target
 	switch t.Kind {
 	case StatefulSet:
 		return read(ctx, apps.StatefulSets(t.Namespace), t, func(s *appsv1.StatefulSet) (*v1.PodSpec, *metav1.LabelSelector) {

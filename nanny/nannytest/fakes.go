@@ -141,7 +141,8 @@ func (c *Cluster) UpdateDeployment(ctx context.Context, set *v1.ResourceRequirem
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	read, next := c.lastRead, c.template.DeepCopy()
+	read := c.lastRead
+	next := c.template.DeepCopy()
 	c.lastRead = nil
 	if podspec.ResourcesConflict(read, next, set) {
 		return nanny.ErrConflict
@@ -190,7 +191,8 @@ func (c *Cluster) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.Resource
 }
 
 func qos(r *v1.ResourceRequirements) v1.PodQOSClass {
-	cpu, memory := r.Limits.Cpu(), r.Limits.Memory()
+	cpu := r.Limits.Cpu()
+	memory := r.Limits.Memory()
 	switch {
 	case len(r.Requests)+len(r.Limits) == 0:
 		return v1.PodQOSBestEffort

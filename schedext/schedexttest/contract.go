@@ -62,8 +62,12 @@ func TestBinder(t *testing.T, h BinderHarness) {
 	pod, err := h.AddPod("contract-bind")
 	require.NoError(t, err)
 	binding := schedext.Binding{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Node: "contract-a"}
-	missing, namesake, again := binding, binding, binding
-	missing.Name, namesake.UID, again.Node = "contract-missing", "another-uid", "contract-b"
+	missing := binding
+	namesake := binding
+	again := binding
+	missing.Name = "contract-missing"
+	namesake.UID = "another-uid"
+	again.Node = "contract-b"
 
 	require.Error(t, h.Binder.Bind(t.Context(), missing), "a pod that does not exist")
 	require.Error(t, h.Binder.Bind(t.Context(), namesake), "another pod of the same name")

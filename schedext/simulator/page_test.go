@@ -16,7 +16,8 @@ import (
 )
 
 func ask(handler http.Handler, method, url, body string, headers ...string) string {
-	r, w := httptest.NewRequest(method, url, strings.NewReader(body)), httptest.NewRecorder()
+	r := httptest.NewRequest(method, url, strings.NewReader(body))
+	w := httptest.NewRecorder()
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
@@ -26,7 +27,8 @@ func ask(handler http.Handler, method, url, body string, headers ...string) stri
 
 func TestThePageGuardsItself(t *testing.T) {
 	sim := newSimulator(t, "", node("a", ""))
-	page, before := sim.Page(simulator.PageOptions{Hosts: []string{"sim.example"}}), export(t, sim)
+	page := sim.Page(simulator.PageOptions{Hosts: []string{"sim.example"}})
+	before := export(t, sim)
 	for _, host := range []string{"localhost:1", "127.0.0.1", "[::1]:80", "SIM.example:8"} {
 		assert.Contains(t, ask(page, "GET", "http://"+host+"/", ""), "200 <!doctype")
 	}
@@ -44,7 +46,8 @@ func TestThePageGuardsItself(t *testing.T) {
 }
 
 func TestAnEditDoesNotWaitForAHangingExtender(t *testing.T) {
-	sim, called := newSimulator(t, "extenders: [{urlPrefix: 'http://e', filterVerb: f, httpTimeout: 1h}]", node("a", "")+pod("p", "1", "")), make(chan struct{})
+	sim := newSimulator(t, "extenders: [{urlPrefix: 'http://e', filterVerb: f, httpTimeout: 1h}]", node("a", "")+pod("p", "1", ""))
+	called := make(chan struct{})
 	sim.Handle("http://e", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { close(called); <-r.Context().Done() }))
 	page := sim.Page(simulator.PageOptions{})
 	go func() { _ = page.Start(t.Context()) }()

@@ -205,7 +205,8 @@ func evens(t testing.TB, sim *simulator.Simulator) http.Handler {
 // The annotations must be what decoding each reply, and encoding it again, would give.
 func TestAnnotationsAreExact(t *testing.T) {
 	for _, namesOnly := range []bool{true, false} {
-		sim, seen := newSimulator(t, fmt.Sprintf(passThrough, namesOnly), ""), map[string][]byte{}
+		sim := newSimulator(t, fmt.Sprintf(passThrough, namesOnly), "")
+		seen := map[string][]byte{}
 		handler := evens(t, sim)
 		sim.Handle("http://e", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			reply := httptest.NewRecorder()

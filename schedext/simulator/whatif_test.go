@@ -102,7 +102,8 @@ func TestOtherProgramsFiles(t *testing.T) {
 	exported := `{"pvs": null, "schedulerConfig": {` + packing + `},
 "nodes": [{"metadata": {"name": "a"}, ` + size + `}, {"metadata": {"name": "b"}, ` + size + `}],
 "pods": [{"metadata": {"name": "p"}, "spec": {"nodeName": "b", "containers": [{"name": "c"}]}}, {"metadata": {"name": "q"}, "spec": {"containers": [{"name": "c"}]}}]}`
-	loaded, imported := newSimulator(t, "", exported), newSimulator(t, "", "")
+	loaded := newSimulator(t, "", exported)
+	imported := newSimulator(t, "", "")
 	require.NoError(t, loaded.UseLoadedConfig())
 	require.NoError(t, imported.Import(strings.NewReader(exported)))
 	assert.Equal(t, map[string]int{"b": 2}, placed(t, loaded))

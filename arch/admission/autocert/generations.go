@@ -72,7 +72,9 @@ func (all generations) store(old map[string][]byte) map[string][]byte {
 	}
 	for _, g := range all {
 		id := fmt.Sprint(g.parsed.Leaf.NotAfter.Unix())
-		data[id+".ca.crt"], data[id+".tls.crt"], data[id+".tls.key"] = g.authority, g.pair.Cert, g.pair.Key
+		data[id+".ca.crt"] = g.authority
+		data[id+".tls.crt"] = g.pair.Cert
+		data[id+".tls.key"] = g.pair.Key
 	}
 	return data
 }

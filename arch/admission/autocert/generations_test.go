@@ -22,7 +22,8 @@ func TestWhatIsServedIsTrustedLongBeforeAndAfter(t *testing.T) {
 		for range 60 {
 			all, err := load(data, hosts).renewed(validity, hosts)
 			require.NoError(t, err)
-			data, history = all.store(data), append(history, all)
+			data = all.store(data)
+			history = append(history, all)
 			served[all.serving(validity).Leaf.SerialNumber.String()] = true
 			// A replica, or the API server, may be up to two rounds behind.
 			behind := history[max(0, len(history)-3)]

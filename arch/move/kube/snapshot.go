@@ -51,7 +51,8 @@ func optional(err error) error {
 func (c *Cluster) Snapshot(ctx context.Context, namespace string) (*move.Snapshot, error) {
 	c.platforms.Clear()
 	s := &move.Snapshot{WebhookNamespace: c.namespace}
-	core, apps := c.client.CoreV1(), c.client.AppsV1()
+	core := c.client.CoreV1()
+	apps := c.client.AppsV1()
 	if err := addAll(ctx, s, "nodes", core.Nodes().List); err != nil {
 		return nil, err
 	}

@@ -226,7 +226,8 @@ func (c *cluster) findOffers() {
 			c.offer(n.Node)
 		}
 	}
-	c.usableCPU, c.usableMemory = 1, 1
+	c.usableCPU = 1
+	c.usableMemory = 1
 	if capacity.milliCPU > 0 {
 		c.usableCPU = min(1, float64(allocatable.milliCPU)/float64(capacity.milliCPU))
 		c.usableMemory = min(1, float64(allocatable.memory)/float64(capacity.memory))

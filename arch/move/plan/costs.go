@@ -76,7 +76,8 @@ func (c *cluster) changes(after *layout) (add, remove []Node) {
 			Zone: n.zone(), Monthly: cents(n.hourly * HoursAMonth),
 		}
 	}
-	add, remove = []Node{}, []Node{}
+	add = []Node{}
+	remove = []Node{}
 	stays := map[*node]bool{}
 	for _, n := range after.nodes {
 		stays[n] = true

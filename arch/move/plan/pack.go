@@ -107,7 +107,8 @@ func (b *bins) leftBehind() int {
 // grow estimates the nodes, simulates, and adds nodes for the pods that did not fit. Each round starts afresh.
 func (c *cluster) grow(ctx context.Context, wishes []*wish, favourite *node) (*bins, error) {
 	b := c.estimate(wishes, favourite)
-	fewest, idleRounds := math.MaxInt, 0
+	fewest := math.MaxInt
+	idleRounds := 0
 	for range maxRounds {
 		misfits, err := b.simulate(ctx)
 		if err != nil || len(misfits) == 0 {
@@ -115,7 +116,8 @@ func (c *cluster) grow(ctx context.Context, wishes []*wish, favourite *node) (*b
 		}
 		idleRounds++
 		if len(misfits) < fewest {
-			fewest, idleRounds = len(misfits), 0
+			fewest = len(misfits)
+			idleRounds = 0
 		}
 		b.open = nil // the simulator has found them full
 		if idleRounds < patientRounds && b.makeRoom(misfits) {
@@ -125,7 +127,8 @@ func (c *cluster) grow(ctx context.Context, wishes []*wish, favourite *node) (*b
 			c.giveUp(w)
 		}
 		b = c.estimate(wishes, favourite)
-		fewest, idleRounds = math.MaxInt, 0
+		fewest = math.MaxInt
+		idleRounds = 0
 	}
 	return nil, errNoFit
 }
@@ -147,7 +150,8 @@ func (b *bins) simulate(ctx context.Context) (misfits []*wish, err error) {
 	byName := slices.DeleteFunc(slices.Clone(b.layout.wishes), func(w *wish) bool { return w.pinned })
 	orders := [][]*wish{byName}
 	if len(b.layout.wishes) <= smallCluster {
-		reversed, shuffled := slices.Clone(byName), slices.Clone(byName)
+		reversed := slices.Clone(byName)
+		shuffled := slices.Clone(byName)
 		slices.Reverse(reversed)
 		rand.New(rand.NewPCG(1, 1)).Shuffle(len(shuffled), reflect.Swapper(shuffled))
 		orders = [][]*wish{shuffled, reversed, byName}

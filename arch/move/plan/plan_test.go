@@ -56,7 +56,8 @@ func amd64Node(name, zone string) *v1.Node {
 func (c *cluster) add(namespace, kind, name, image string, replicas int, cpu string, change func(*v1.Pod)) {
 	for i := range replicas {
 		pod := archtest.Pod(fmt.Sprint(name, "-", i), image)
-		pod.Namespace, pod.Labels = namespace, map[string]string{"app": name}
+		pod.Namespace = namespace
+		pod.Labels = map[string]string{"app": name}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: name, Controller: new(true)}}
 		pod.Spec.Containers[0].Resources.Requests = v1.ResourceList{v1.ResourceCPU: resource.MustParse(cpu)}
 		pod.Spec.NodeName = fmt.Sprint("n", c.next%c.nodes)

@@ -53,7 +53,8 @@ func inZone(zone string, nodes int) expander.Option {
 
 func TestTheCustomRuleIsServedAndCounted(t *testing.T) {
 	files, pool := certificate(t)
-	listener, metrics := listen(t), listen(t)
+	listener := listen(t)
+	metrics := listen(t)
 	stopped := make(chan error, 1)
 	go func() { stopped <- serve(t.Context(), listener, metrics, files) }()
 	t.Cleanup(func() { assert.NoError(t, <-stopped) })

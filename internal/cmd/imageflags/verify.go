@@ -87,7 +87,8 @@ func (m *mattering) platforms() []arch.Platform {
 
 // isDue is true for one caller in each period.
 func (m *mattering) isDue() bool {
-	last, now := m.asked.Load(), time.Now()
+	last := m.asked.Load()
+	now := time.Now()
 	return m.cluster != nil && now.Sub(time.Unix(last, 0)) > nodesPeriod && m.asked.CompareAndSwap(last, now.Unix())
 }
 

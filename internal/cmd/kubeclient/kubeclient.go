@@ -79,7 +79,9 @@ func load(loader clientcmd.ClientConfig, log *slog.Logger) (*rest.Config, error)
 
 func tune(config *rest.Config, log *slog.Logger) *rest.Config {
 	klog.SetSlogLogger(log) // client-go's messages follow --log-format
-	config.QPS, config.Burst, config.UserAgent = 100, 200, "kubemoor/"+cli.Version()
+	config.QPS = 100
+	config.Burst = 200
+	config.UserAgent = "kubemoor/" + cli.Version()
 	return config
 }
 

@@ -23,14 +23,16 @@ func Decode[T any](data []byte, maxObjects int, into *T) error {
 // size limit alone does not bound memory.
 func Check[T any](data []byte, maxObjects int) error {
 	var spoiled []byte
-	copied, s := 0, New(data)
+	copied := 0
+	s := New(data)
 	s.onScalar = func(start, end int) {
 		text := data[start:end]
 		if text[0] == '"' {
 			text = text[1 : len(text)-1]
 		}
 		if quantity.Runaway(text) {
-			spoiled, copied = append(append(spoiled, data[copied:start]...), `"x"`...), end
+			spoiled = append(append(spoiled, data[copied:start]...), `"x"`...)
+			copied = end
 		}
 	}
 	s.Skip()

@@ -253,7 +253,8 @@ func (s *Scanner) literal(word string) {
 // skipString consumes the string at the position, and reports whether it holds an escape.
 func (s *Scanner) skipString() (escaped bool) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	data, i := s.data, s.pos
+	data := s.data
+	i := s.pos
 	if i >= len(data) || data[i] != '"' {
 		s.expected("a string")
 		return false

@@ -24,13 +24,18 @@ type chunk struct {
 // split calls each with the runs of lines between those for which starts is true.
 // Such a line begins a run.
 func (c chunk) split(starts func(line []byte) bool, each func(chunk)) {
-	begin, offset, first, number := 0, 0, c.line, c.line
+	begin := 0
+	offset := 0
+	first := c.line
+	number := c.line
 	for line := range bytes.Lines(c.text) {
 		if starts(line) && offset > begin {
 			each(chunk{c.text[begin:offset], first})
-			begin, first = offset, number
+			begin = offset
+			first = number
 		}
-		offset, number = offset+len(line), number+1
+		offset = offset + len(line)
+		number = number + 1
 	}
 	each(chunk{c.text[begin:], first})
 }
@@ -74,7 +79,8 @@ func (p *parser) documents(text []byte) {
 	if notes := bytes.Index(all.text, []byte("\nNOTES:\n")); notes >= 0 && bytes.Contains(text[:len(text)-len(all.text)], []byte("NAME: ")) {
 		all.text = all.text[:notes+1]
 	}
-	first, size := true, len(all.text)
+	first := true
+	size := len(all.text)
 	all.split(isMarker, func(doc chunk) {
 		preamble := first && len(doc.text) < size && !isMarker(doc.text) && !typed.Match(doc.text)
 		first = false
@@ -183,7 +189,8 @@ func (p *parser) jsonStream(doc chunk) {
 	for line, passed := doc.line, 0; s.Peek() != 0 && !p.stopped(); {
 		value := s.Span(s.Skip)
 		start := cap(doc.text) - cap(value)
-		line, passed = line+textfile.Line(doc.text[passed:], int64(start-passed))-1, start
+		line = line + textfile.Line(doc.text[passed:], int64(start-passed)) - 1
+		passed = start
 		if s.Err() == nil {
 			p.value(value, line, true, metav1.TypeMeta{}, 0)
 			continue

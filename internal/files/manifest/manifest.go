@@ -138,7 +138,8 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Object, error) {
 	var all []Object
 	var errs []error
 	collect := func(objects []Object, err error) {
-		all, errs = append(all, objects...), append(errs, err)
+		all = append(all, objects...)
+		errs = append(errs, err)
 	}
 	seen := map[string]bool{}
 	readFile := func(path string) {
@@ -315,7 +316,8 @@ func itemType(list metav1.TypeMeta) metav1.TypeMeta {
 }
 
 func (p *parser) items(data []byte, line int, counted bool, inherited metav1.TypeMeta, depth int) {
-	s, passed := jsonscan.New(data), 0
+	s := jsonscan.New(data)
+	passed := 0
 	if s.Null() {
 		return
 	}
@@ -323,7 +325,8 @@ func (p *parser) items(data []byte, line int, counted bool, inherited metav1.Typ
 		item := s.Span(s.Skip)
 		start := cap(data) - cap(item)
 		if counted {
-			line, passed = line+textfile.Line(data[passed:], int64(start-passed))-1, start
+			line = line + textfile.Line(data[passed:], int64(start-passed)) - 1
+			passed = start
 		}
 		if !p.stopped() {
 			p.value(item, line, counted, inherited, depth+1)

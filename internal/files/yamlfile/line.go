@@ -27,9 +27,11 @@ func LineOf(text []byte, path []string) int {
 		for i, child := range at.Content {
 			switch {
 			case at.Kind == yamlv3.SequenceNode && step == "["+strconv.Itoa(i)+"]":
-				next, line = child, child.Line
+				next = child
+				line = child.Line
 			case at.Kind == yamlv3.MappingNode && i%2 == 0 && strings.EqualFold(child.Value, step):
-				next, line = at.Content[i+1], child.Line
+				next = at.Content[i+1]
+				line = child.Line
 			}
 		}
 		if next == nil {

@@ -108,7 +108,8 @@ func (n Node) Pairs() ([]Pair, error) {
 		if seen[key.node.Value] {
 			return nil, key.Errorf("%.100q appears twice", key.node.Value)
 		}
-		seen[key.node.Value], pairs = true, append(pairs, Pair{key, n.child(pair[1])})
+		seen[key.node.Value] = true
+		pairs = append(pairs, Pair{key, n.child(pair[1])})
 	}
 	return pairs, nil
 }

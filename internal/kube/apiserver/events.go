@@ -27,7 +27,8 @@ func RecordEvent(ctx context.Context, client kubernetes.Interface, e Event) erro
 	if !e.Once {
 		id = rand.Text()
 	}
-	sum, now := sha256.Sum256([]byte(id)), metav1.Now()
+	sum := sha256.Sum256([]byte(id))
+	now := metav1.Now()
 	name := fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", e.About.Name), ".-"), sum[:8])
 	_, err := client.CoreV1().Events(e.About.Namespace).Create(ctx, &v1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: e.About.Namespace, Name: name},

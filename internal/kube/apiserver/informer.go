@@ -42,7 +42,8 @@ type Informer[T runtime.Object] struct {
 // NewInformer returns an informer for objects like example.
 func NewInformer[T, List runtime.Object](client Client[List], example T, source Source[T]) *Informer[T] {
 	narrow := func(opts metav1.ListOptions) metav1.ListOptions {
-		opts.LabelSelector, opts.FieldSelector = source.LabelSelector, source.FieldSelector
+		opts.LabelSelector = source.LabelSelector
+		opts.FieldSelector = source.FieldSelector
 		return opts
 	}
 	lw := &cache.ListWatch{

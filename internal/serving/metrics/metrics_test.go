@@ -13,7 +13,8 @@ import (
 
 func TestASecondRegistrationIsAnErrorAndNoPanic(t *testing.T) {
 	registry := prometheus.NewRegistry()
-	first, second := metrics.In(registry), metrics.In(registry)
+	first := metrics.In(registry)
+	second := metrics.In(registry)
 	reloaded := first.Reloads("policy")
 	second.Reloads("policy")
 	require.NoError(t, first.Err())

@@ -18,7 +18,8 @@ func measure(f func(), more func() bool) cost {
 	f() // warms caches and pools
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	began, runs := time.Now(), 0.0
+	began := time.Now()
+	runs := 0.0
 	for ; more(); runs++ {
 		f()
 	}
@@ -30,7 +31,8 @@ func measure(f func(), more func() bool) cost {
 // Against benchmarks subject, and reports it as ratios to baseline.
 func Against(b *testing.B, baseline, subject func()) {
 	b.ReportAllocs()
-	runs, deadline := 0, time.Now().Add(time.Second)
+	runs := 0
+	deadline := time.Now().Add(time.Second)
 	theirs := measure(baseline, func() bool { runs++; return runs <= 3 || time.Now().Before(deadline) })
 	ours := measure(subject, b.Loop)
 	b.ReportMetric(theirs.seconds/ours.seconds, "x-speed")

@@ -107,7 +107,8 @@ func TestWebhookBesideOtherAdmission(t *testing.T) {
 	t.Run("an exact copy keeps all that its author now wrote", func(t *testing.T) {
 		original := w.dryRun(t, w.pod("p", w.amd))
 		copied := w.pod("p", w.multi)
-		copied.Annotations, copied.Spec.Affinity = original.Annotations, original.Spec.Affinity
+		copied.Annotations = original.Annotations
+		copied.Spec.Affinity = original.Spec.Affinity
 		assert.Equal(t, "true false true", reach(w.dryRun(t, copied)))
 		assert.Equal(t, "true false false", reach(w.dryRun(t, patched(copied, setImage(w.registry.Image("missing"))))), "and loses only our own additions")
 	})
@@ -150,7 +151,8 @@ func BenchmarkWebhookThroughput(b *testing.B) {
 			p.AddNodes(b, samples.MixedNodes(500)...)
 			p.installWebhook(b, "--cache-ttl=1h").start(b)
 			config := new(schedulerv1.KubeSchedulerConfiguration)
-			config.ClientConnection.QPS, config.ClientConnection.Burst = float32(c.qps), int32(2*c.qps)
+			config.ClientConnection.QPS = float32(c.qps)
+			config.ClientConnection.Burst = int32(2 * c.qps)
 			run := func(ignored bool) time.Duration {
 				defer p.StartScheduler(b, p.Kubeconfig, config).Stop()
 				defer p.DeletePods(b, metav1.NamespaceDefault)

@@ -61,7 +61,8 @@ func TestTheAgentsProcesses(t *testing.T) {
 	})
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "terminated": syscall.SIGTERM, "frozen": syscall.SIGSTOP} {
 		t.Run("workers end when the agent is "+name, func(t *testing.T) {
-			a, duration := startAgent(t), "10m"
+			a := startAgent(t)
+			duration := "10m"
 			if signal == syscall.SIGSTOP {
 				duration = "2s"
 			}

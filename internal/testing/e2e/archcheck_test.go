@@ -50,7 +50,8 @@ func TestArchcheck(t *testing.T) {
 		}
 	})
 	t.Run("exit statuses", func(t *testing.T) {
-		good, bad := tc.WriteFile(t, "good.yaml", chart), tc.WriteFile(t, "bad.yml", "kind: Pod\nspec: a: b\n")
+		good := tc.WriteFile(t, "good.yaml", chart)
+		bad := tc.WriteFile(t, "bad.yml", "kind: Pod\nspec: a: b\n")
 		for _, c := range []struct {
 			args           []string
 			status         int

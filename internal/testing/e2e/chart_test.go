@@ -82,7 +82,8 @@ func essenceOf(t *testing.T, name string, object []byte) string {
 	if strings.HasPrefix(name, "Deployment ") {
 		var d appsv1.DeploymentSpec
 		require.NoError(t, json.Unmarshal(parts.Spec, &d))
-		d.Template.ObjectMeta, d.Template.Spec.Volumes = metav1.ObjectMeta{}, nil
+		d.Template.ObjectMeta = metav1.ObjectMeta{}
+		d.Template.Spec.Volumes = nil
 		for i := range d.Template.Spec.Containers {
 			c := &d.Template.Spec.Containers[i]
 			c.VolumeMounts = nil
@@ -205,7 +206,8 @@ registries:
 		default:
 			process, health = s.serve(t, tc.FreeAddress(t))
 		}
-		processes, targets = append(processes, process), append(targets, strings.TrimPrefix(health, "http://"))
+		processes = append(processes, process)
+		targets = append(targets, strings.TrimPrefix(health, "http://"))
 	}
 	assert.Equal(t, "arm64-0", p.place(t, withCPU(p.pod("private", tc.Push(t, private, "shop/private:1", "linux/amd64", "linux/arm64")), "1")), "the plug-in logs in")
 	assert.Equal(t, "amd64-0", p.place(t, withCPU(p.pod("typo", p.registry.Image("typo")), "1")))

@@ -15,7 +15,8 @@ import (
 )
 
 func TestTheEmbeddingOperator(t *testing.T) {
-	c, binary := tc.Start(t), tc.Binary(t, "embedding/operator")
+	c := tc.Start(t)
+	binary := tc.Binary(t, "embedding/operator")
 	core := c.Client.CoreV1()
 	t.Run("its getters keep the contract", func(t *testing.T) {
 		cluster := credentials.NewCluster(c.Client)
@@ -30,11 +31,13 @@ func TestTheEmbeddingOperator(t *testing.T) {
 	})
 
 	// The images are private, and only the templates' account has the login.
-	registry, namespace := tc.StartRegistry(t, "ci", "s3cret"), c.Namespace(t, "")
+	registry := tc.StartRegistry(t, "ci", "s3cret")
+	namespace := c.Namespace(t, "")
 	c.Kubectl(t, "", "-n", namespace, "create", "secret", "docker-registry", "login", "--docker-server="+registry.Host, "--docker-username=ci", "--docker-password=s3cret")
 	c.Kubectl(t, "", "-n", namespace, "patch", "serviceaccount", "default", "-p", `{"imagePullSecrets":[{"name":"login"}]}`)
 	replica := func() (*tc.Process, string) {
-		health, metrics := tc.FreeAddress(t), tc.FreeAddress(t)
+		health := tc.FreeAddress(t)
+		metrics := tc.FreeAddress(t)
 		p := tc.Run(t, binary, "-kubeconfig="+c.Kubeconfig, "-health="+health, "-metrics="+metrics, "-insecure-registry="+registry.Host)
 		p.WaitForURL(t, "http://"+health+"/readyz")
 		return p, "http://" + metrics

@@ -48,7 +48,8 @@ func newNeighbourhood(seed uint64) (r *randomCluster, objects string) {
 	r = &randomCluster{Rand: rand.New(rand.NewPCG(seed, 1)), name: fmt.Sprint("c", seed)}
 	for i := range 3 + r.IntN(4) {
 		node := archtest.Node(fmt.Sprint(r.name, "-", i), "linux/amd64")
-		node.Labels["cluster"], node.Labels[v1.LabelHostname] = r.name, node.Name
+		node.Labels["cluster"] = r.name
+		node.Labels[v1.LabelHostname] = node.Name
 		if r.IntN(8) > 0 {
 			node.Labels[v1.LabelTopologyZone] = fmt.Sprint(r.name, "-z", r.IntN(3))
 		}
@@ -115,7 +116,8 @@ func (r *randomCluster) sociablePod(serial int) *v1.Pod {
 	if r.IntN(6) == 0 && pod.Namespace == r.name {
 		spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 	}
-	near, far := new(v1.PodAffinity), new(v1.PodAntiAffinity)
+	near := new(v1.PodAffinity)
+	far := new(v1.PodAntiAffinity)
 	near.RequiredDuringSchedulingIgnoredDuringExecution, near.PreferredDuringSchedulingIgnoredDuringExecution = r.terms()
 	far.RequiredDuringSchedulingIgnoredDuringExecution, far.PreferredDuringSchedulingIgnoredDuringExecution = r.terms()
 	spec.Affinity = pick(r, nil, &v1.Affinity{PodAffinity: near}, &v1.Affinity{PodAntiAffinity: far}, &v1.Affinity{PodAffinity: near, PodAntiAffinity: far})
@@ -163,7 +165,8 @@ func TestTheSimulatorScoresAsTheRealSchedulerDoes(t *testing.T) {
 	for seed := range uint64(200) {
 		r, text := newNeighbourhood(seed)
 		objects.WriteString(text)
-		clusters, nodes = append(clusters, r), append(nodes, r.nodes...)
+		clusters = append(clusters, r)
+		nodes = append(nodes, r.nodes...)
 		for i := range r.IntN(7) {
 			pod := r.sociablePod(100 + i)
 			pod.Spec.NodeName = pick(r, r.nodes...).Name
@@ -193,7 +196,8 @@ func TestTheSimulatorScoresAsTheRealSchedulerDoes(t *testing.T) {
 				pod.Spec.NodeName = stored.Spec.NodeName
 				return pod.Spec.NodeName != "" || standin.Unschedulable(*stored)
 			})
-			ours[pod.Name], realNodes[pod.Name] = results[i], pod.Spec.NodeName
+			ours[pod.Name] = results[i]
+			realNodes[pod.Name] = pod.Spec.NodeName
 			// Ties are drawn, so the simulator goes on from the real choice.
 			require.NoError(t, sim.DeletePod(pod.Namespace, pod.Name))
 			if pod.Spec.NodeName == "" {
@@ -206,7 +210,8 @@ func TestTheSimulatorScoresAsTheRealSchedulerDoes(t *testing.T) {
 	scheduler.Stop()
 
 	scores := finalScores(scheduler.Log())
-	scored, unplaced := 0, 0
+	scored := 0
+	unplaced := 0
 	for name, r := range ours {
 		own := map[string]int64{}
 		for _, rank := range r.Ranking {
@@ -308,7 +313,8 @@ func BenchmarkEngines(b *testing.B) {
 
 // BenchmarkRunMemory prints the table for 2,000 pods on 5,000 nodes, with the built-in extender.
 func BenchmarkRunMemory(b *testing.B) {
-	binary, input := tc.ReleaseBinary(b, "simulator"), tc.WriteFile(b, "cluster.yaml", highlyAvailable(5000, 40, 50))
+	binary := tc.ReleaseBinary(b, "simulator")
+	input := tc.WriteFile(b, "cluster.yaml", highlyAvailable(5000, 40, 50))
 	for b.Loop() {
 		table, mebibytes := withPeakMemory(b, binary, "run", "-f", input)
 		require.Equal(b, 2000, strings.Count(table, " Scheduled "))

@@ -23,7 +23,8 @@ const archAndPrice = "apiVersion: kubemoor/v1\nkind: ExpanderPolicy\nsteps:\n- a
 
 // grpcurlRequest offers the groups amd-1, amd-2 and arm, in JSON, under the field names of one wire format.
 func grpcurlRequest(t *testing.T, podField, nodeField, image string, podCount int) string {
-	pods, nodes := make([][]byte, podCount), map[string][]byte{}
+	pods := make([][]byte, podCount)
+	nodes := map[string][]byte{}
 	var options []map[string]any
 	for i := range pods {
 		pods[i], _ = samples.Pod(fmt.Sprint("pod-", i), image).Marshal()
@@ -38,14 +39,21 @@ func grpcurlRequest(t *testing.T, podField, nodeField, image string, podCount in
 }
 
 func TestExpanderWithGrpcurl(t *testing.T) {
-	grpcurl, registry, files := tc.Program(t, "grpcurl"), tc.StartRegistry(t, "", ""), tc.NewTLS(t)
-	amd, multi := tc.Push(t, registry, "amd:1", "linux/amd64"), tc.Push(t, registry, "multi:1", "linux/amd64", "linux/arm64")
-	config, address, health, records := tc.WriteFile(t, "policy.yaml", archAndPrice), tc.FreeAddress(t), tc.FreeAddress(t), t.TempDir()
+	grpcurl := tc.Program(t, "grpcurl")
+	registry := tc.StartRegistry(t, "", "")
+	files := tc.NewTLS(t)
+	amd := tc.Push(t, registry, "amd:1", "linux/amd64")
+	multi := tc.Push(t, registry, "multi:1", "linux/amd64", "linux/arm64")
+	config := tc.WriteFile(t, "policy.yaml", archAndPrice)
+	address := tc.FreeAddress(t)
+	health := tc.FreeAddress(t)
+	records := t.TempDir()
 	setPrices := func(rows string) {
 		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(config), "prices.csv"), []byte("node_group,price\n"+rows), 0o600))
 	}
 	setPrices("amd-1,1\namd-2,2\narm,3")
-	binary, flags := tc.Binary(t, "expander"), []string{"--config=" + config, "--insecure-registry=" + registry.Host}
+	binary := tc.Binary(t, "expander")
+	flags := []string{"--config=" + config, "--insecure-registry=" + registry.Host}
 	refused := tc.Exec(t, "", binary, flags...)
 	assert.Equal(t, 2, refused.Status)
 	assert.Contains(t, refused.Stderr, "--plaintext")

@@ -39,7 +39,8 @@ func shippedScheduler(t testing.TB, address string) *schedulerv1.KubeSchedulerCo
 func (p *placement) startExtender(t testing.TB, flags ...string) (process *tc.Process, address, kubeconfig string) {
 	p.Install(t, "extender/deploy")
 	p.schedulerName = "kubemoor"
-	address, kubeconfig = tc.FreeAddress(t), p.KubeconfigFor(t, schedulerNamespace, "kubemoor-scheduler")
+	address = tc.FreeAddress(t)
+	kubeconfig = p.KubeconfigFor(t, schedulerNamespace, "kubemoor-scheduler")
 	health := tc.FreeAddress(t)
 	args := append(p.ShippedArgs(t, schedulerNamespace, "kubemoor-scheduler", "extender"),
 		"--listen="+address, "--http-listen="+health, "--kubeconfig="+kubeconfig)
@@ -78,7 +79,8 @@ func TestExtenderUnderTheRealScheduler(t *testing.T) {
 func TestExtenderWithoutACluster(t *testing.T) {
 	registry := registrytest.Start(registrytest.Options{Bearer: true})
 	defer registry.Close()
-	files, address := tc.NewTLS(t), tc.FreeAddress(t)
+	files := tc.NewTLS(t)
+	address := tc.FreeAddress(t)
 	extender := tc.Run(t, tc.Binary(t, "extender"), append(files.Flags(), "--client-ca-file="+files.CAFile,
 		"--listen="+address, "--insecure-registry="+registry.Host, "--log-format=json", "--patience=1m")...)
 	extender.WaitForLog(t, `"msg":"listening"`)
@@ -103,7 +105,8 @@ func TestExtenderWithoutACluster(t *testing.T) {
 	extender.WaitForLog(t, "reloaded the TLS files")
 
 	// A request in flight at SIGTERM is finished.
-	release, status := make(chan struct{}), make(chan int)
+	release := make(chan struct{})
+	status := make(chan int)
 	registry.SetFault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		registry.SetFault(nil)
 		go func() { status <- extender.Stop() }()
@@ -133,9 +136,12 @@ func BenchmarkSchedulerThroughput(b *testing.B) {
 			_, address, kubeconfig := p.startExtender(b, "--cache-ttl=1h")
 			var with, idle, without time.Duration
 			shipped := shippedScheduler(b, address)
-			shipped.ClientConnection.QPS, shipped.ClientConnection.Burst = float32(c.qps), int32(2*c.qps)
-			doNothing, none := shipped.DeepCopy(), shipped.DeepCopy()
-			doNothing.Extenders[0].FilterVerb, doNothing.Extenders[0].PrioritizeVerb = "predicates/always_true", "priorities/zero_score"
+			shipped.ClientConnection.QPS = float32(c.qps)
+			shipped.ClientConnection.Burst = int32(2 * c.qps)
+			doNothing := shipped.DeepCopy()
+			none := shipped.DeepCopy()
+			doNothing.Extenders[0].FilterVerb = "predicates/always_true"
+			doNothing.Extenders[0].PrioritizeVerb = "priorities/zero_score"
 			none.Extenders = nil
 			for b.Loop() {
 				// There and back, since the API server slows as its history grows.

@@ -88,11 +88,13 @@ func TestTheImagesRun(t *testing.T) {
 	archcheck := tc.Binary(t, "archcheck")
 	t.Setenv("PATH", filepath.Dir(tc.Program(t, "helm"))+":"+os.Getenv("PATH"))
 	registry := tc.StartRegistry(t, "", "")
-	repository, dist := registry.Host+"/kubemoor", t.TempDir()
+	repository := registry.Host + "/kubemoor"
+	dist := t.TempDir()
 	programs := []string{"consumer"}
 	command := []string{"./internal/images", "consumer"}
 	if *release {
-		programs, command = examples(), []string{"./internal/release", "--output=" + dist}
+		programs = examples()
+		command = []string{"./internal/release", "--output=" + dist}
 	}
 	tc.Output(t, "", "go", slices.Concat([]string{"run", "-C", tc.Root()}, command, []string{"--insecure", "--tag=v1.2.3", "--repository=" + repository})...)
 	imageOf := func(program string) string { return repository + "/" + program + ":v1.2.3" }

@@ -31,7 +31,9 @@ func capped(t *testing.T, name string, mebibytes int) []string {
 
 // startCapped runs a server that speaks TLS, and returns its URL.
 func startCapped(t *testing.T, name string, mebibytes int, args ...string) (*tc.Process, string) {
-	command, address, health := capped(t, name, mebibytes), tc.FreeAddress(t), tc.FreeAddress(t)
+	command := capped(t, name, mebibytes)
+	address := tc.FreeAddress(t)
+	health := tc.FreeAddress(t)
 	p := tc.Run(t, command[0], slices.Concat(command[1:], args, []string{"--listen=" + address, "--http-listen=" + health})...)
 	p.WaitForURL(t, "http://"+health+"/readyz")
 	return p, "https://" + address
@@ -57,7 +59,8 @@ type repeated struct {
 
 func (r repeated) reader() (io.Reader, int64) {
 	const batch = 1000
-	parts, chunk := []io.Reader{strings.NewReader(r.head)}, strings.Repeat(r.part, min(batch, r.count))
+	parts := []io.Reader{strings.NewReader(r.head)}
+	chunk := strings.Repeat(r.part, min(batch, r.count))
 	for range r.count / batch {
 		parts = append(parts, strings.NewReader(chunk))
 	}
@@ -84,7 +87,8 @@ func tryLimits(t *testing.T, client *http.Client, url string, cases []limitCase)
 			method, path, _ := strings.Cut(c.request, " ")
 			body, size := c.body.reader()
 			req, _ := http.NewRequestWithContext(t.Context(), method, url+path, body)
-			req.ContentLength, req.Header = size, http.Header{"Content-Type": {"application/json"}, "Expect": {"100-continue"}}
+			req.ContentLength = size
+			req.Header = http.Header{"Content-Type": {"application/json"}, "Expect": {"100-continue"}}
 			resp, err := client.Do(req)
 			if assert.NoError(t, err, c.name) {
 				start, _ := io.ReadAll(io.LimitReader(resp.Body, 500))
@@ -157,7 +161,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 		for i := range 1000 {
 			option.Pods = append(option.Pods, expander.Pods(samples.Pod(fmt.Sprint("pod-", i), "app"))...)
 		}
-		group, empty := ca.New.Encode([]expander.Option{option}), ca.New.Encode([]expander.Option{{ID: "a"}})
+		group := ca.New.Encode([]expander.Option{option})
+		empty := ca.New.Encode([]expander.Option{{ID: "a"}})
 		for _, c := range []struct {
 			request []byte
 			count   int

@@ -49,7 +49,8 @@ func newFleet(t testing.TB, amd64Nodes int) fleet {
 
 func pricedNode(name, architecture, instanceType string) *v1.Node {
 	node := archtest.Node(name, architecture)
-	node.Labels[v1.LabelHostname], node.Labels[v1.LabelInstanceTypeStable] = name, instanceType
+	node.Labels[v1.LabelHostname] = name
+	node.Labels[v1.LabelInstanceTypeStable] = instanceType
 	node.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("8")
 	node.Status.Capacity = node.Status.Allocatable
 	if architecture == "arm64" {
@@ -100,12 +101,17 @@ func (f fleet) sixty(t testing.TB) (replicas map[string]int) {
 	replicas = map[string]int{}
 	var text strings.Builder
 	for i := range 60 {
-		kind, name, image, crashesOn := "Deployment", fmt.Sprint("web-", i), f.multi, ""
+		kind := "Deployment"
+		name := fmt.Sprint("web-", i)
+		image := f.multi
+		crashesOn := ""
 		switch {
 		case i%20 == 7:
-			name, crashesOn = fmt.Sprint("crashes-", i), "arm64"
+			name = fmt.Sprint("crashes-", i)
+			crashesOn = "arm64"
 		case i%5 == 0:
-			name, image = fmt.Sprint("legacy-", i), f.amd
+			name = fmt.Sprint("legacy-", i)
+			image = f.amd
 		case i%15 == 1:
 			kind = "StatefulSet"
 		}

@@ -36,7 +36,8 @@ func (n *nannied) grant(t *testing.T, account string, clusterRules, rules []stri
 
 // Each generation of addon-resizer came with other arguments and rights. The nanny gets them unchanged.
 func TestNannyInPlaceOfAddonResizer(t *testing.T) {
-	n, binary := newNannied(t, tc.Start(t, "nanny")), tc.Binary(t, "nanny")
+	n := newNannied(t, tc.Start(t, "nanny"))
+	binary := tc.Binary(t, "nanny")
 	t.Setenv("MY_POD_NAMESPACE", system)
 	t.Setenv("MY_POD_NAME", "stuck")
 	start := func(t *testing.T, kubeconfig, configuration, args string) (*tc.Process, string) {

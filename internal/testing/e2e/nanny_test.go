@@ -117,7 +117,8 @@ func waitForIdleSteps(t testing.TB, url string, steps float64) {
 }
 
 func TestNanny(t *testing.T) {
-	n, binary := newNannied(t, tc.Start(t, "nanny")), tc.Binary(t, "nanny")
+	n := newNannied(t, tc.Start(t, "nanny"))
+	binary := tc.Binary(t, "nanny")
 	run := func(name string, test func(t *testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			n.DeletePods(t, system)
@@ -162,7 +163,8 @@ func TestNanny(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(p.Log(), "msg=resized"))
 	})
 	run("an edit between its read and its write survives", func(t *testing.T) {
-		config, edited := tc.RESTConfig(t, n.kubeconfig), false
+		config := tc.RESTConfig(t, n.kubeconfig)
+		edited := false
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(r *http.Request) (*http.Response, error) {
 				if r.Method == http.MethodPatch && !edited {
@@ -323,7 +325,9 @@ func (m *traffic) measure(config *rest.Config) *rest.Config {
 // metadata, and reads the binary's anonymous memory after 1,000 steps.
 func BenchmarkNanny(b *testing.B) {
 	binary := tc.ReleaseBinary(b, "nanny")
-	n, all, added := newNannied(b, tc.Start(b)), samples.MixedNodes(5000), 0
+	n := newNannied(b, tc.Start(b))
+	all := samples.MixedNodes(5000)
+	added := 0
 	for _, count := range []int{500, 5000} {
 		n.AddNodes(b, slices.Clone(all[added:count])...)
 		added = count

@@ -62,7 +62,8 @@ func TestARolloutByEditingOnlyThePolicy(t *testing.T) {
 	p.StartControllers(t, []string{"deployment", "replicaset", "statefulset"}, "--kube-api-qps=500", "--kube-api-burst=500")
 
 	const web, db = 100, 30
-	shop, other := p.Namespace(t, "shop"), p.Namespace(t, "other")
+	shop := p.Namespace(t, "shop")
+	other := p.Namespace(t, "other")
 	workload := func(namespace, kind, name string, replicas int, more string) {
 		p.Kubectl(t, fmt.Sprintf(`---
 {apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {replicas: %d, %s selector: {matchLabels: {app: %[2]s}},
@@ -143,7 +144,8 @@ func TestARolloutByEditingOnlyThePolicy(t *testing.T) {
 		_, address, kubeconfig := p.startExtender(t, "--policy="+path)
 		p.StartScheduler(t, kubeconfig, shippedScheduler(t, address))
 		clash := p.pod("second-clash", p.arm)
-		clash.Namespace, clash.Spec.SchedulerName = shop, "kubemoor"
+		clash.Namespace = shop
+		clash.Spec.SchedulerName = "kubemoor"
 		clash.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 		p.AddPods(t, clash)
 		p.WaitForEvent(t, clash, "FailedScheduling", "rule 1 (line 4) allows only amd64; the node is linux/arm64")

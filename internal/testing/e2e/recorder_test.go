@@ -36,7 +36,8 @@ import (
 // startRecorder runs the binary with its shipped account, and returns the configuration that it prints.
 func startRecorder(t testing.TB, c *tc.Cluster, config []byte) (*tc.Process, string, *schedulerv1.KubeSchedulerConfiguration) {
 	c.Install(t, "simulator/deploy")
-	address, printed := tc.FreeAddress(t), tc.WriteFile(t, "recorded.yaml", "")
+	address := tc.FreeAddress(t)
+	printed := tc.WriteFile(t, "recorded.yaml", "")
 	p := tc.Run(t, "sh", "-c", `exec "$@" >"$0"`, printed, tc.Binary(t, "simulator"), "record", "--listen="+address,
 		"--config="+tc.WriteFile(t, "scheduler.yaml", config), "--kubeconfig="+c.KubeconfigFor(t, "kubemoor-recorder", "recorder"))
 	p.WaitForURL(t, "http://"+address+"/readyz")
@@ -105,7 +106,8 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 	tainted := archtest.Node("tainted", "linux/amd64")
 	tainted.Spec.Taints = []v1.Taint{{Key: "k", Value: "v", Effect: v1.TaintEffectNoSchedule}}
 	c.AddNodes(t, archtest.Node("a", "linux/amd64"), archtest.Node("b", "linux/arm64"), tainted)
-	first, huge := archtest.Pod("first", "app"), withCPU(archtest.Pod("huge", "app"), "5")
+	first := archtest.Pod("first", "app")
+	huge := withCPU(archtest.Pod("huge", "app"), "5")
 	c.AddPods(t, first, huge)
 	const want = "a has 4, a scores 0, b has 4, b scores 0, {}, {}"
 
@@ -164,7 +166,8 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 		for i := range 4 {
 			pass(i)
 		}
-		version, tries := pass(4), refusals.Load()
+		version := pass(4)
+		tries := refusals.Load()
 		for i := 5; i < 8; i++ { // each new pod makes the scheduler try again
 			assert.Equal(t, version, pass(i), "the recorder is still writing")
 		}
@@ -188,7 +191,9 @@ func TestTheRecorderUnderTheRealScheduler(t *testing.T) {
 // by the real control plane, by that through the recorder, and by the simulator.
 func BenchmarkSimulator(b *testing.B) {
 	tc.Binary(b, "simulator")
-	p, added, all := newPlacement(b), 0, samples.MixedNodes(5000)
+	p := newPlacement(b)
+	added := 0
+	all := samples.MixedNodes(5000)
 	_, address, kubeconfig := p.startExtender(b, "--cache-ttl=1h")
 	config := shippedScheduler(b, address)
 	config.LeaderElection.LeaderElect = new(false)
@@ -215,7 +220,8 @@ func BenchmarkSimulator(b *testing.B) {
 					return sim
 				}
 				b.ReportMetric(p.timeScheduling(b, kubeconfig, alone, pods).Seconds()/timeSimulation(b, newSimulator(alone)).Seconds(), "x-without-extender")
-				overHTTP, sim := timeSimulation(b, newSimulator(config)), newSimulator(config)
+				overHTTP := timeSimulation(b, newSimulator(config))
+				sim := newSimulator(config)
 				sim.Handle(config.Extenders[0].URLPrefix, p.inProcessExtender(b, sim))
 				inProcess := timeSimulation(b, sim)
 				b.ReportMetric(direct.Seconds(), "real-s")

@@ -27,7 +27,8 @@ import (
 
 // filesIn reads an image's files. A link's content is its target.
 func filesIn(t *testing.T, image ocispec.Image) map[string][]byte {
-	files, stream := map[string][]byte{}, mutate.Extract(image)
+	files := map[string][]byte{}
+	stream := mutate.Extract(image)
 	defer func() { _ = stream.Close() }()
 	archive := tar.NewReader(stream)
 	for {
@@ -71,9 +72,11 @@ func TestTheConsumerBuildsOnMacOSAndWindows(t *testing.T) {
 
 func TestImages(t *testing.T) {
 	registry := tc.StartRegistry(t, "", "")
-	args, want := []string{"run", "-C", tc.Root(), "./internal/images", "--insecure", "--repository=" + registry.Host + "/kubemoor"}, len(examples())
+	args := []string{"run", "-C", tc.Root(), "./internal/images", "--insecure", "--repository=" + registry.Host + "/kubemoor"}
+	want := len(examples())
 	if !*release {
-		args, want = append(args, "consumer"), 1
+		args = append(args, "consumer")
+		want = 1
 	}
 	pushed := strings.Fields(tc.Output(t, "", "go", args...))
 	require.Len(t, pushed, want)
@@ -126,7 +129,8 @@ func TestManifests(t *testing.T) {
 	require.Len(t, deployments.Items, 6)
 	for _, d := range deployments.Items {
 		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: d.Name}, Spec: d.Spec.Template.Spec}
-		pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = "", ""
+		pod.Spec.ServiceAccountName = ""
+		pod.Spec.DeprecatedServiceAccount = ""
 		_, err := c.Client.CoreV1().Pods(strict).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{"All"}})
 		require.NoError(t, err, d.Name)
 		for _, container := range pod.Spec.Containers {
@@ -137,7 +141,8 @@ func TestManifests(t *testing.T) {
 	}
 
 	t.Run("the expander's certificate, and the autoscaler's patch", func(t *testing.T) {
-		dir, keys := filepath.Join(tc.Root(), "examples/expander/deploy"), t.TempDir()
+		dir := filepath.Join(tc.Root(), "examples/expander/deploy")
+		keys := t.TempDir()
 		tc.Program(t, "openssl")
 		path := "PATH=" + filepath.Dir(tc.Program(t, "kubectl")) + ":" + os.Getenv("PATH")
 		c.Kubectl(t, tc.Output(t, "", "env", path, filepath.Join(dir, "certificate.sh"), keys), "apply", "-f", "-")

@@ -55,7 +55,8 @@ archmove() { %q "$@" --insecure-registry=%[5]s $(test "$1" = move && echo --sett
 	steps := runbookStep.FindAllStringSubmatch(string(page), -1)
 	require.Greater(t, len(steps), 10)
 	for _, step := range steps {
-		commands, expected := step[1], step[2]
+		commands := step[1]
+		expected := step[2]
 		if strings.HasPrefix(commands, "kubectl taint") {
 			for i := range 3 {
 				node := pricedNode(fmt.Sprint("arm64-", i), "arm64", "m7g.2xlarge")

@@ -57,7 +57,9 @@ func newRandomCluster(seed uint64) *randomCluster {
 	r.priorities = r.Perm(priorityLevels)
 	for i := range 2 + r.IntN(6) {
 		node := archtest.Node(fmt.Sprint(r.name, "-", i), pick(r, "linux/amd64", "linux/arm64"))
-		node.Labels["cluster"], node.Labels["size"], node.Spec.Unschedulable = r.name, fmt.Sprint(r.IntN(4)), r.IntN(10) == 0
+		node.Labels["cluster"] = r.name
+		node.Labels["size"] = fmt.Sprint(r.IntN(4))
+		node.Spec.Unschedulable = r.IntN(10) == 0
 		for _, name := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage, "example.com/gpu", v1.ResourcePods} {
 			node.Status.Allocatable[name] = *resource.NewQuantity(1+r.Int64N(5), resource.DecimalSI)
 		}
@@ -76,7 +78,9 @@ func (r *randomCluster) pod() *v1.Pod {
 	r.priorities = r.priorities[1:]
 	pod := archtest.Pod(fmt.Sprint(r.name, "-p", priority), "app")
 	spec := &pod.Spec
-	spec.PriorityClassName, spec.NodeSelector, spec.Containers[0].Resources.Limits = fmt.Sprint("p", priority), map[string]string{"cluster": r.name}, r.amounts(3)
+	spec.PriorityClassName = fmt.Sprint("p", priority)
+	spec.NodeSelector = map[string]string{"cluster": r.name}
+	spec.Containers[0].Resources.Limits = r.amounts(3)
 	if r.IntN(4) == 0 {
 		policy := pick(r, nil, new(v1.ContainerRestartPolicyAlways))
 		spec.InitContainers = []v1.Container{{Name: "init", Image: "app", RestartPolicy: policy, Resources: v1.ResourceRequirements{Limits: r.amounts(2)}}}
@@ -133,7 +137,8 @@ func (w *witness) of(pod *v1.Pod) string {
 
 func (w *witness) filter(route string) schedext.Filter {
 	return schedext.FilterOn(schedext.NamesOnly, schedext.FilterFunc(func(_ context.Context, pod *v1.Pod, nodes []*v1.Node) ([]schedext.Verdict, error) {
-		verdicts, names := make([]schedext.Verdict, len(nodes)), make([]string, len(nodes))
+		verdicts := make([]schedext.Verdict, len(nodes))
+		names := make([]string, len(nodes))
 		for i, node := range nodes {
 			names[i] = node.Name
 			if refuses(route, pod, node) {
@@ -195,7 +200,8 @@ func TestTheSimulatorAgreesWithTheRealScheduler(t *testing.T) {
 	}
 	realOffers, realConfig := startWitness(t)
 	ourOffers, ourConfig := startWitness(t)
-	clusters, sims := make([]*randomCluster, 200), make([]*simulator.Simulator, 200)
+	clusters := make([]*randomCluster, 200)
+	sims := make([]*simulator.Simulator, 200)
 	for i := range clusters {
 		r := newRandomCluster(uint64(i))
 		sim, err := simulator.New(ourConfig, simulator.Options{})
@@ -208,12 +214,14 @@ func TestTheSimulatorAgreesWithTheRealScheduler(t *testing.T) {
 		require.NoError(t, errors.Join(sim.Load("classes", strings.NewReader(classes)), sim.AddNodes(r.nodes...), sim.AddPods(running...)))
 		c.AddNodes(t, r.nodes...)
 		c.AddPods(t, running...)
-		clusters[i], sims[i] = r, sim
+		clusters[i] = r
+		sims[i] = sim
 	}
 	c.StartScheduler(t, c.Kubeconfig, realConfig)
 	tally := map[string]int{}
 	for range 5 {
-		pods, results := make([]*v1.Pod, len(clusters)), make([]simulator.Result, len(clusters))
+		pods := make([]*v1.Pod, len(clusters))
+		results := make([]simulator.Result, len(clusters))
 		for i, r := range clusters {
 			pods[i] = r.pod()
 			require.NoError(t, sims[i].AddPods(pods[i]))

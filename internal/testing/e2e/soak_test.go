@@ -213,7 +213,9 @@ func TestSoak(t *testing.T) {
 	read := func(url string) (goroutines, mebibytes float64) {
 		return metric(t, url, "go_goroutines"), metric(t, url, "go_memstats_next_gc_bytes") / (1 << 20)
 	}
-	start, goroutines, heap := time.Now(), map[string]float64{}, map[string]float64{}
+	start := time.Now()
+	goroutines := map[string]float64{}
+	heap := map[string]float64{}
 	s.send()
 	s.count()
 	s.round()

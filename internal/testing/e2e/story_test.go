@@ -34,7 +34,9 @@ type runningExpander struct {
 }
 
 func startExpander(t *testing.T, binary []string, flags ...string) runningExpander {
-	files, address, health := tc.NewTLS(t), tc.FreeAddress(t), tc.FreeAddress(t)
+	files := tc.NewTLS(t)
+	address := tc.FreeAddress(t)
+	health := tc.FreeAddress(t)
 	p := tc.Run(t, binary[0], slices.Concat(binary[1:], files.Flags(), flags, []string{"--listen=" + address, "--http-listen=" + health})...)
 	p.WaitForURL(t, "http://"+health+"/readyz")
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(credentials.NewClientTLSFromCert(files.Authority.Pool(), "")))
@@ -47,7 +49,8 @@ func startExpander(t *testing.T, binary []string, flags ...string) runningExpand
 func groupNode(name, instanceType string) *v1.Node {
 	node := archtest.Node(name, map[string]string{"m7i.xlarge": "linux/amd64", "m7g.xlarge": "linux/arm64"}[instanceType])
 	node.Labels["karpenter.sh/capacity-type"] = "on-demand"
-	node.Labels[v1.LabelInstanceTypeStable], node.Status.Allocatable[v1.ResourceCPU] = instanceType, consumer.Amount{Millicores: 400}.ResourceList()[v1.ResourceCPU]
+	node.Labels[v1.LabelInstanceTypeStable] = instanceType
+	node.Status.Allocatable[v1.ResourceCPU] = consumer.Amount{Millicores: 400}.ResourceList()[v1.ResourceCPU]
 	return node
 }
 
@@ -67,7 +70,8 @@ func growOnce(t *testing.T, c *tc.Cluster, e runningExpander, name string) (offe
 	var options []expander.Option
 	for _, group := range []string{"m7i.xlarge", "m7g.xlarge"} {
 		if fits, _ := nodeaffinity.GetRequiredNodeAffinity(pending[0]).Match(groupNode(group, group)); fits {
-			options, offered = append(options, expander.Option{ID: group, NodeCount: 1, Node: groupNode(group, group), Pods: expander.Pods(pending...)}), append(offered, group)
+			options = append(options, expander.Option{ID: group, NodeCount: 1, Node: groupNode(group, group), Pods: expander.Pods(pending...)})
+			offered = append(offered, group)
 		}
 	}
 	best, err := ca.Ask(t.Context(), e.conn, ca.New.Encode(options), 5*time.Second)

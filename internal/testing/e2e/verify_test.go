@@ -43,7 +43,8 @@ func compiled(t *testing.T, architecture string) string {
 func TestImagesThatLie(t *testing.T) {
 	p := newPlacement(t)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	amd, arm := compiled(t, "amd64"), compiled(t, "arm64")
+	amd := compiled(t, "amd64")
+	arm := compiled(t, "arm64")
 	build := func(platform, system, app string, entrypoint ...string) registrytest.Build {
 		base := samples.Layer("bin", "-> usr/bin", "usr/bin/dash", system, "usr/bin/sh", "-> dash", "usr/bin/tool", system)
 		top := samples.Layer("usr/bin/exporter", app, "start", "#!/bin/sh\nif test -n \"$1\"; then exporter; fi\n")
@@ -54,7 +55,8 @@ func TestImagesThatLie(t *testing.T) {
 		require.NoError(t, err)
 		return p.registry.Image(name + ":1")
 	}
-	rightAMD, rightARM := build("linux/amd64", amd, amd, "exporter"), build("linux/arm64", arm, arm, "exporter")
+	rightAMD := build("linux/amd64", amd, amd, "exporter")
+	rightARM := build("linux/arm64", arm, arm, "exporter")
 	mislabelled := rightARM
 	mislabelled.ConfigArchitecture = "amd64"
 	honest := push("honest", rightAMD, rightARM)
@@ -112,7 +114,9 @@ type counter struct {
 }
 
 func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r.URL.Scheme, r.URL.Host, r.RequestURI = "http", c.upstream, ""
+	r.URL.Scheme = "http"
+	r.URL.Host = c.upstream
+	r.RequestURI = ""
 	resp, err := http.DefaultTransport.RoundTrip(r)
 	if err != nil {
 		w.WriteHeader(http.StatusBadGateway)
@@ -165,7 +169,8 @@ func benchmarkVerify(b *testing.B, proxy *counter, host, image string) {
 	require.NoError(b, err)
 	_, err = io.Copy(io.Discard, mutate.Extract(pulled))
 	require.NoError(b, err)
-	theirTime, theirBytes := time.Since(began), proxy.bytes.Swap(0)
+	theirTime := time.Since(began)
+	theirBytes := proxy.bytes.Swap(0)
 
 	var peak float64
 	for b.Loop() {

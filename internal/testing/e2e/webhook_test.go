@@ -80,7 +80,8 @@ func (w webhookInstall) mutates(c require.TestingT, t testing.TB) bool {
 }
 
 func TestWebhookUnderTheRealControlPlane(t *testing.T) {
-	slow, private := registrytest.Start(registrytest.Options{}), tc.StartRegistry(t, "ci", "s3cret")
+	slow := registrytest.Start(registrytest.Options{})
+	private := tc.StartRegistry(t, "ci", "s3cret")
 	defer slow.Close()
 	w := newPlacement(t).installWebhook(t, "--registry-timeout=1m", "--gate-timeout=6s", "--insecure-registry="+slow.Host, "--insecure-registry="+private.Host)
 	w.StartScheduler(t, w.Kubeconfig, nil)
@@ -131,7 +132,9 @@ func TestWebhookUnderTheRealControlPlane(t *testing.T) {
 		assert.Nil(t, pod.Spec.Affinity)
 	})
 	t.Run("a pull secret serves only its own namespace, and can be rotated", func(t *testing.T) {
-		image, with, without := tc.Push(t, private, "private/app:1", "linux/arm64"), w.Namespace(t, ""), w.Namespace(t, "")
+		image := tc.Push(t, private, "private/app:1", "linux/arm64")
+		with := w.Namespace(t, "")
+		without := w.Namespace(t, "")
 		setSecret := func(password string) {
 			w.Kubectl(t, w.Kubectl(t, "", "create", "secret", "docker-registry", "login", "-n", with, "--dry-run=client", "-o=yaml",
 				"--docker-server="+private.Host, "--docker-username=ci", "--docker-password="+password), "apply", "-f", "-")
@@ -198,7 +201,8 @@ func TestWebhookReplicasRotateOneCertificate(t *testing.T) {
 	first := serial(w.address)
 	tc.Poll(t, func() bool {
 		require.True(t, w.mutates(t, t))
-		a, b := serial(w.address), serial(second)
+		a := serial(w.address)
+		b := serial(second)
 		return a == b && a != first
 	})
 }

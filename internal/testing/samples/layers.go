@@ -19,20 +19,24 @@ func Tar(files ...string) []byte {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for i := 0; i < len(files); i += 2 {
-		name, content := files[i], files[i+1]
+		name := files[i]
+		content := files[i+1]
 		header := &tar.Header{Name: name, Mode: 0o755}
 		switch {
 		case strings.HasSuffix(name, "/"):
 			header.Typeflag = tar.TypeDir
 		case strings.HasPrefix(content, "-> "):
-			header.Typeflag, header.Linkname = tar.TypeSymlink, content[3:]
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname = content[3:]
 		case strings.HasPrefix(content, "=> "):
-			header.Typeflag, header.Linkname = tar.TypeLink, content[3:]
+			header.Typeflag = tar.TypeLink
+			header.Linkname = content[3:]
 		default:
 			header.Size = int64(len(content))
 		}
 		if plain, ok := strings.CutSuffix(name, "!"); ok {
-			header.Name, header.Mode = plain, 0o644
+			header.Name = plain
+			header.Mode = 0o644
 		}
 		_ = archive.WriteHeader(header) // a buffer takes everything
 		_, _ = archive.Write([]byte(content[:header.Size]))

@@ -30,9 +30,11 @@ func MixedNodes(n int) []*v1.Node {
 
 // Node returns a cloud node of about 10 KB in JSON, with images and managed fields.
 func Node(i int, architecture string) *v1.Node {
-	name, zone := fmt.Sprintf("node-%05d.eu-west-1.compute.example", i), fmt.Sprintf("eu-west-1%c", 'a'+i%3)
+	name := fmt.Sprintf("node-%05d.eu-west-1.compute.example", i)
+	zone := fmt.Sprintf("eu-west-1%c", 'a'+i%3)
 	node := archtest.Node(name, "linux/"+architecture)
-	node.UID, node.CreationTimestamp = types.UID(hash(name)[:36]), created
+	node.UID = types.UID(hash(name)[:36])
+	node.CreationTimestamp = created
 	maps.Copy(node.Labels, map[string]string{
 		"beta.kubernetes.io/arch": architecture, "beta.kubernetes.io/os": "linux",
 		v1.LabelInstanceType: "m7.xlarge", v1.LabelInstanceTypeStable: "m7.xlarge",

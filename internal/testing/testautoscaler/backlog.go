@@ -92,7 +92,8 @@ func (b Backlog) PricesCSV() string {
 
 // Samples are pods of one core on the four on-demand groups of the shipped prices.
 func Samples() []Backlog {
-	small, large := Size{MilliCPU: 4000, MiB: 16 << 10}, Size{MilliCPU: 8000, MiB: 32 << 10}
+	small := Size{MilliCPU: 4000, MiB: 16 << 10}
+	large := Size{MilliCPU: 8000, MiB: 32 << 10}
 	groups := []Group{
 		{"m7i.xlarge", "amd64", small, 0.20, 200}, {"m7i.2xlarge", "amd64", large, 0.40, 200},
 		{"m7g.xlarge", "arm64", small, 0.16, 200}, {"m7g.2xlarge", "arm64", large, 0.32, 200},
@@ -143,7 +144,9 @@ func RandomBacklog(seed uint64) Backlog {
 		kind := random.IntN(10)
 		switch {
 		case withGPUs && i == 0:
-			w.Runs, w.GPUs, w.Replicas = "amd64", 1, min(w.Replicas, 10)
+			w.Runs = "amd64"
+			w.GPUs = 1
+			w.Replicas = min(w.Replicas, 10)
 		case kind < 3:
 			w.Runs = "amd64"
 		case kind == 3:

@@ -67,7 +67,8 @@ func CPU(root int) (total time.Duration) {
 
 // Millicores is the tree's use over the coming span.
 func Millicores(root int, span time.Duration) float64 {
-	before, start := CPU(root), time.Now()
+	before := CPU(root)
+	start := time.Now()
 	<-time.After(span)
 	return 1000 * float64(CPU(root)-before) / float64(time.Since(start))
 }

@@ -70,7 +70,8 @@ func (a *NodeAgent) StartVerticalAutoscaler(t *testing.T) {
 		}
 		for _, m := range a.Usage() {
 			c := m.Spec.Containers[0]
-			request, limit := c.Resources.Requests.Cpu().MilliValue(), c.Resources.Limits.Cpu().MilliValue()
+			request := c.Resources.Requests.Cpu().MilliValue()
+			limit := c.Resources.Limits.Cpu().MilliValue()
 			targeted := slices.ContainsFunc(list.Items, func(v autoscaler) bool { return v.Spec.TargetRef.Name == m.Labels[kube.Label] })
 			if !targeted || request == 0 || m.Use.Millicores <= request {
 				continue

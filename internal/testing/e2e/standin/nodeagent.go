@@ -110,7 +110,8 @@ func (a *NodeAgent) sync() error {
 }
 
 func (a *NodeAgent) run(pod *v1.Pod) error {
-	ctx, c := a.t.Context(), a.running[pod.UID]
+	ctx := a.t.Context()
+	c := a.running[pod.UID]
 	if c == nil {
 		env, err := a.environment(pod)
 		if err != nil {
@@ -155,11 +156,13 @@ func (a *NodeAgent) measure() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, c := range a.running {
-		cpu, now := proctree.CPU(c.process.PID()), time.Now()
+		cpu := proctree.CPU(c.process.PID())
+		now := time.Now()
 		if !c.measuredAt.IsZero() {
 			c.use = &consumer.Amount{Millicores: int64(1000 * max(0, cpu-c.cpu) / now.Sub(c.measuredAt)), Bytes: proctree.Memory(c.process.PID())}
 		}
-		c.cpu, c.measuredAt = cpu, now
+		c.cpu = cpu
+		c.measuredAt = now
 	}
 	return nil
 }

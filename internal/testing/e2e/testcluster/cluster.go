@@ -48,7 +48,8 @@ func StartWith(t testing.TB, apiServerFlags []string, examples ...string) *Clust
 	for _, name := range examples {
 		Binary(t, name)
 	}
-	clientURL, peerURL := "http://"+FreeAddress(t), "http://"+FreeAddress(t)
+	clientURL := "http://" + FreeAddress(t)
+	peerURL := "http://" + FreeAddress(t)
 	Run(t, etcd, "--data-dir="+t.TempDir(), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+clientURL, "--advertise-client-urls="+clientURL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
@@ -155,10 +156,12 @@ func (c *Cluster) StartScheduler(t testing.TB, kubeconfig string, config *schedu
 		config = new(schedulerv1.KubeSchedulerConfiguration)
 	}
 	config = config.DeepCopy()
-	config.APIVersion, config.Kind = schedulerv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"
+	config.APIVersion = schedulerv1.SchemeGroupVersion.String()
+	config.Kind = "KubeSchedulerConfiguration"
 	config.ClientConnection.Kubeconfig = kubeconfig
 	if config.ClientConnection.QPS == 0 {
-		config.ClientConnection.QPS, config.ClientConnection.Burst = 5000, 5000
+		config.ClientConnection.QPS = 5000
+		config.ClientConnection.Burst = 5000
 	}
 	if config.LeaderElection.LeaderElect == nil {
 		config.LeaderElection.LeaderElect = new(false)

@@ -27,7 +27,8 @@ func InNetworkNamespace(t *testing.T) bool {
 		return true
 	}
 	Program(t, "kube-apiserver")
-	unshare, args := Program(t, "unshare"), []string{"--net"}
+	unshare := Program(t, "unshare")
+	args := []string{"--net"}
 	if os.Geteuid() != 0 {
 		args = append(args, "--map-root-user")
 	}

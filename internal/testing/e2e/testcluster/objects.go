@@ -104,7 +104,8 @@ func (c *Cluster) WaitForEvent(t testing.TB, object metav1.Object, texts ...stri
 		require.NoError(collect, err)
 		var seen []string
 		for _, event := range events.Items {
-			line, holdsAll := event.Reason+": "+event.Message, true
+			line := event.Reason + ": " + event.Message
+			holdsAll := true
 			for _, text := range texts {
 				holdsAll = holdsAll && strings.Contains(line, text)
 			}

@@ -239,7 +239,9 @@ func Exec(t testing.TB, stdin string, path string, args ...string) Result {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := command(t.Context(), path, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	if cmd.ProcessState == nil {
 		require.NoError(t, err)

@@ -13,7 +13,8 @@ import (
 // StartRegistry runs docker-registry, behind a password if username is not empty.
 func StartRegistry(t testing.TB, username, password string) registrytest.Pusher {
 	t.Helper()
-	program, address := Program(t, "docker-registry"), FreeAddress(t)
+	program := Program(t, "docker-registry")
+	address := FreeAddress(t)
 	config := fmt.Sprintf("version: 0.1\nlog: {level: warn, accesslog: {disabled: true}}\n"+
 		"storage: {inmemory: {}}\nhttp: {addr: %q}\n", address)
 	if username != "" {

@@ -47,7 +47,8 @@ func sizeOf(annotations map[string]string) (size int) {
 // Of returns the result's annotations. They fit beside the pod's others: first nodes lose all but their names, and then the lists are halved.
 func Of(r result.Result, pod *v1.Pod) map[string]string {
 	room := validation.TotalAnnotationSizeLimitB - spareBytes - sizeOf(Without(pod.Annotations))
-	longest, objectBytes := 0, 0
+	longest := 0
+	objectBytes := 0
 	for _, c := range r.Calls {
 		longest = max(longest, len(c.Passed), len(c.Refused), len(c.Scores), len(c.Victims))
 		for _, object := range c.Reply.Nodes {
@@ -92,8 +93,10 @@ type nodeList struct {
 }
 
 func render(r result.Result) map[string]string {
-	filters, priorities := map[string]filterResult{}, map[string]extenderv1.HostPriorityList{}
-	preemptions, bindings := map[string]extenderv1.ExtenderPreemptionResult{}, map[string]extenderv1.ExtenderBindingResult{}
+	filters := map[string]filterResult{}
+	priorities := map[string]extenderv1.HostPriorityList{}
+	preemptions := map[string]extenderv1.ExtenderPreemptionResult{}
+	bindings := map[string]extenderv1.ExtenderBindingResult{}
 	for _, c := range r.Calls {
 		if !c.Reply.Shape.Replied {
 			continue
@@ -163,7 +166,9 @@ func filterResultOf(c result.Call) filterResult {
 // Pod returns a copy of the given pod as the result leaves it.
 func Pod(r result.Result, given *v1.Pod) *v1.Pod {
 	pod := given.DeepCopy()
-	pod.APIVersion, pod.Kind, pod.Spec.NodeName = "v1", "Pod", r.Node
+	pod.APIVersion = "v1"
+	pod.Kind = "Pod"
+	pod.Spec.NodeName = r.Node
 	reason, tried := map[result.State]string{
 		result.Scheduled: "", result.Unschedulable: v1.PodReasonUnschedulable, result.Failed: v1.PodReasonSchedulerError, result.Preempted: v1.PodReasonPreemptionByScheduler,
 	}[r.State]
@@ -179,7 +184,9 @@ func Pod(r result.Result, given *v1.Pod) *v1.Pod {
 	case result.Scheduled:
 		condition = v1.PodCondition{Type: v1.PodScheduled, Status: v1.ConditionTrue}
 	case result.Preempted:
-		condition.Type, condition.Status, pod.Status.Phase = v1.DisruptionTarget, v1.ConditionTrue, v1.PodFailed
+		condition.Type = v1.DisruptionTarget
+		condition.Status = v1.ConditionTrue
+		pod.Status.Phase = v1.PodFailed
 	}
 	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == condition.Type }), condition)
 	return pod

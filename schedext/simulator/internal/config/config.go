@@ -104,7 +104,8 @@ func Validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 		if name == "" && len(config.Profiles) > 1 || slices.Contains(names, name) {
 			errs = append(errs, fmt.Errorf("profiles[%d] needs a schedulerName of its own", i))
 		}
-		names, percentages = append(names, name), append(percentages, p.PercentageOfNodesToScore)
+		names = append(names, name)
+		percentages = append(percentages, p.PercentageOfNodesToScore)
 	}
 	if slices.ContainsFunc(percentages, func(p *int32) bool { return p != nil && (*p < 0 || *p > 100) }) {
 		errs = append(errs, errors.New("percentageOfNodesToScore is not from 0 to 100"))

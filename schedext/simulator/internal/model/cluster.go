@@ -80,8 +80,10 @@ func (c *cluster) add(b batch) error {
 	if len(c.nodes)+len(b.nodes) > wire.MaxNodes || len(c.pods)+len(b.pods)-len(b.replaced) > maxPods {
 		return fmt.Errorf("there would be more than %d nodes or %d pods", wire.MaxNodes, maxPods)
 	}
-	classes, taken := slices.Concat(c.classes, b.classes), map[string]bool{}
-	nodes, pods := make([]*node, len(b.nodes)), make([]*pod, len(b.pods))
+	classes := slices.Concat(c.classes, b.classes)
+	taken := map[string]bool{}
+	nodes := make([]*node, len(b.nodes))
+	pods := make([]*pod, len(b.pods))
 	var err error
 	for i, given := range b.nodes {
 		nodes[i], err = newNode(given)
@@ -122,7 +124,10 @@ func (c *cluster) add(b batch) error {
 		p.flock = c.flocks.of(p)
 		c.account(p, 1)
 	}
-	c.nodes, c.pods, c.classes, c.serial = append(c.nodes, nodes...), append(c.pods, pods...), classes, c.serial+len(pods)
+	c.nodes = append(c.nodes, nodes...)
+	c.pods = append(c.pods, pods...)
+	c.classes = classes
+	c.serial = c.serial + len(pods)
 	c.notes = slices.Compact(slices.Sorted(slices.Values(append(c.notes, b.notes...))))
 	return nil
 }
@@ -150,7 +155,8 @@ func (c *cluster) account(p *pod, sign int) {
 	n.used.Add(p.requests, int64(sign))
 	p.flock.count(n, sign)
 	if sign > 0 {
-		n.pods, c.lowest = append(n.pods, p), min(c.lowest, p.priority)
+		n.pods = append(n.pods, p)
+		c.lowest = min(c.lowest, p.priority)
 	} else {
 		n.pods = slices.DeleteFunc(n.pods, func(other *pod) bool { return other == p })
 	}
@@ -225,7 +231,9 @@ func (c *cluster) deleteNode(name string) error {
 
 // rewind takes back every placement and eviction.
 func (c *cluster) rewind() {
-	c.history, c.random, c.next = view.History{Limit: c.history.Limit}, rand.New(rand.NewPCG(c.seed, 0)), 0
+	c.history = view.History{Limit: c.history.Limit}
+	c.random = rand.New(rand.NewPCG(c.seed, 0))
+	c.next = 0
 	for _, p := range c.pods {
 		c.settle(p, p.firstResult())
 	}

@@ -59,7 +59,8 @@ func (s *Simulator) attempt(ctx context.Context, p *pod) (result.Result, []*pod)
 	default:
 		start := time.Now()
 		if err := c.run(); err != nil {
-			c.result.State, c.result.Reason = result.Failed, err.Error()
+			c.result.State = result.Failed
+			c.result.Reason = err.Error()
 		}
 		c.result.Duration = time.Since(start)
 	}
@@ -110,14 +111,16 @@ func (c *cycle) run() error {
 	if err := c.bind(winner.Name); err != nil {
 		return err
 	}
-	c.result.State, c.result.Node = result.Scheduled, winner.Name
+	c.result.State = result.Scheduled
+	c.result.Node = winner.Name
 	return nil
 }
 
 // feasible runs the scheduler's own filters until it has a sample, going on from where the last pod stopped.
 func (c *cycle) feasible() []*wire.Node {
 	want := c.profile.sample(len(c.nodes))
-	found, looked := make([]*wire.Node, 0, want), 0
+	found := make([]*wire.Node, 0, want)
+	looked := 0
 	for at := c.next % len(c.nodes); looked < len(c.nodes) && len(found) < want; looked++ {
 		n := c.nodes[at]
 		at++
@@ -162,7 +165,9 @@ func (c *cycle) filter(nodes []*wire.Node) ([]*wire.Node, error) {
 		case call.Error != "":
 			c.warn("extender %s: %s", e.Name, call.Error)
 		}
-		calls, offers, nodes = append(calls, call), append(offers, nodes), passed
+		calls = append(calls, call)
+		offers = append(offers, nodes)
+		nodes = passed
 	}
 	for i := 0; len(nodes) == 0 && i < len(calls); i++ {
 		c.collectRefusals(calls[i], offers[i], append(offers, nil)[i+1])

@@ -113,7 +113,8 @@ func (e *expansion) expand(o manifest.Object) error {
 			pod.Spec.Affinity = pinned(template.Spec.Affinity, nodes[i])
 		}
 		e.taken[view.Key(pod.Namespace, pod.Name)] = true
-		e.pods, i = append(e.pods, &pod), i+1
+		e.pods = append(e.pods, &pod)
+		i = i + 1
 	}
 	e.owned[workloadKey(o)] = append(have, e.pods[len(e.pods)-max(0, missing):]...)
 	return nil

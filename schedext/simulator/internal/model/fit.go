@@ -44,7 +44,8 @@ var cordon = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSc
 // refusal runs the scheduler's own filters in their order, and gives the first reason in
 // kube-scheduler's words. It is unresolvable if evicting pods would not help.
 func (c *cycle) refusal(n *node, used *usage.Amounts) (reason string, unresolvable bool) {
-	on, p := &c.profile.filters, c.pod
+	on := &c.profile.filters
+	p := c.pod
 	switch {
 	case !n.open && on[nodeUnschedulable] && n.given.Spec.Unschedulable && !tolerates(p.given, &cordon):
 		return "node(s) were unschedulable", true

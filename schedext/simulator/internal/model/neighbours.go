@@ -153,7 +153,8 @@ func (c *cycle) scoreNeighbours(nodes []*node, points []int64) bool {
 	for i, n := range nodes {
 		points[i] = liking.at(n, "")
 	}
-	least, most := slices.Min(points), slices.Max(points)
+	least := slices.Min(points)
+	most := slices.Max(points)
 	for i := range points {
 		points[i] = int64(maxPoints * (float64(points[i]-least) / float64(max(most-least, 1))))
 	}

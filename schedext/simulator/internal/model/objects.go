@@ -46,7 +46,9 @@ func newNode(given *v1.Node) (*node, error) {
 		given.Status.Allocatable = given.Status.Capacity
 	}
 	// An informer, and so the scheduler, has neither.
-	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
+	given.APIVersion = ""
+	given.Kind = ""
+	given.ManagedFields = nil
 	n := &node{given: given, size: usage.Of(given.Status.Allocatable), open: len(given.Spec.Taints) == 0 && !given.Spec.Unschedulable}
 	n.Node = wire.Node{Name: given.Name, Quoted: wire.Encode(given.Name), JSON: wire.Encode(given)}
 	return n, nil
@@ -56,9 +58,12 @@ func newNode(given *v1.Node) (*node, error) {
 func pack(nodes []*node) {
 	var quoted, names []byte
 	for _, n := range nodes {
-		quoted, names = append(quoted, n.Quoted...), append(names, n.Name...)
+		quoted = append(quoted, n.Quoted...)
+		names = append(names, n.Name...)
 	}
-	allNames, slab, shared := string(names), make([]v1.Node, len(nodes)), map[string]string{}
+	allNames := string(names)
+	slab := make([]v1.Node, len(nodes))
+	shared := map[string]string{}
 	share := func(text string) string {
 		if _, ok := shared[text]; !ok {
 			shared[text] = strings.Clone(text)
@@ -69,7 +74,8 @@ func pack(nodes []*node) {
 		n.Quoted, quoted = quoted[:len(n.Quoted):len(n.Quoted)], quoted[len(n.Quoted):]
 		n.Name, allNames = allNames[:len(n.Name)], allNames[len(n.Name):]
 		slab[i] = *n.given
-		slab[i].Name, slab[i].Labels = n.Name, make(map[string]string, len(n.given.Labels))
+		slab[i].Name = n.Name
+		slab[i].Labels = make(map[string]string, len(n.given.Labels))
 		for key, value := range n.given.Labels {
 			slab[i].Labels[share(key)] = share(value)
 		}
@@ -111,11 +117,17 @@ func (p *pod) firstResult() *result.Result {
 	r := p.newResult(result.Waiting)
 	switch {
 	case podspec.Ended(p.given):
-		r.State, r.Reason, r.Node, r.Warnings = result.Skipped, "it has finished", p.given.Spec.NodeName, nil
+		r.State = result.Skipped
+		r.Reason = "it has finished"
+		r.Node = p.given.Spec.NodeName
+		r.Warnings = nil
 	case p.given.Spec.NodeName != "":
-		r.State, r.Node, r.Warnings = result.Bound, p.given.Spec.NodeName, nil
+		r.State = result.Bound
+		r.Node = p.given.Spec.NodeName
+		r.Warnings = nil
 	case p.given.DeletionTimestamp != nil:
-		r.State, r.Reason = result.Skipped, "it is being deleted"
+		r.State = result.Skipped
+		r.Reason = "it is being deleted"
 	}
 	return &r
 }
@@ -127,8 +139,11 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 		return nil, errors.New("a pod has no name")
 	}
 	given = given.DeepCopy()
-	given.Name, given.Namespace = cmp.Or(given.Name, fmt.Sprint(given.GenerateName, serial)), cmp.Or(given.Namespace, v1.NamespaceDefault)
-	given.APIVersion, given.Kind, given.ManagedFields = "", "", nil
+	given.Name = cmp.Or(given.Name, fmt.Sprint(given.GenerateName, serial))
+	given.Namespace = cmp.Or(given.Namespace, v1.NamespaceDefault)
+	given.APIVersion = ""
+	given.Kind = ""
+	given.ManagedFields = nil
 	spec := &given.Spec
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, v1.DefaultSchedulerName)
 	manifest.DefaultRequests(spec)
@@ -145,7 +160,9 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 		value, known := systemPriorities[spec.PriorityClassName]
 		for _, class := range classes {
 			if class.Name == spec.PriorityClassName || class.GlobalDefault && spec.PriorityClassName == "" {
-				value, known, spec.PreemptionPolicy = class.Value, true, cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy)
+				value = class.Value
+				known = true
+				spec.PreemptionPolicy = cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy)
 			}
 		}
 		if known || spec.PriorityClassName == "" {
@@ -154,7 +171,8 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 			p.warnings = append(p.warnings, fmt.Sprintf("the PriorityClass %s was not given, and counts as 0", spec.PriorityClassName))
 		}
 	}
-	p.priority, p.requests = *cmp.Or(spec.Priority, new(int32(0))), usage.Requests(given)
+	p.priority = *cmp.Or(spec.Priority, new(int32(0)))
+	p.requests = usage.Requests(given)
 	p.result = p.firstResult()
 	return p, nil
 }

@@ -46,7 +46,8 @@ func (c *cycle) ownScores(offered []*wire.Node) error {
 		nodes = append(nodes, n)
 	}
 	points := slices.Grow(c.scratchPoints[:0], len(nodes))[:len(nodes)]
-	c.scratchNodes, c.scratchPoints = nodes, points
+	c.scratchNodes = nodes
+	c.scratchPoints = points
 	for id, score := range [pluginCount]func([]*node, []int64) bool{
 		taintToleration: c.scoreTaints, nodeAffinity: scoreAffinity, resourcesFit: c.scoreAllocation, topologySpread: c.scoreSpread,
 		interPodAffinity: c.scoreNeighbours, balancedAllocation: c.scoreBalance, imageLocality: c.scoreImages,
@@ -148,10 +149,12 @@ func (c *cycle) scoreAllocation(nodes []*node, points []int64) bool {
 func onShape(shape []schedulerv1.UtilizationShapePoint, utilization int64) int64 {
 	var lastX, lastY int64
 	for i, point := range shape {
-		x, y := int64(point.Utilization), int64(point.Score)*maxPoints/10
+		x := int64(point.Utilization)
+		y := int64(point.Score) * maxPoints / 10
 		switch {
 		case utilization > x:
-			lastX, lastY = x, y
+			lastX = x
+			lastY = y
 		case i == 0:
 			return y
 		default:

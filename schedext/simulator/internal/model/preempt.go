@@ -46,7 +46,8 @@ func (c *cycle) preempt() ([]*wire.Node, error) {
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int { return slices.Compare(a.harm(), b.harm()) })
 	for _, victim := range best.victims {
-		c.victims, c.result.Victims = append(c.victims, victim), append(c.result.Victims, victim.key())
+		c.victims = append(c.victims, victim)
+		c.result.Victims = append(c.result.Victims, victim.key())
 	}
 	var nodes []*wire.Node
 	if c.fitsWithout(best.node, best.victims) {
@@ -106,12 +107,14 @@ func (c *cycle) fitsWithout(n *node, gone []*pod) bool {
 		p.absent = true
 		p.flock.count(n, -1)
 	}
-	spread, near := c.spread, c.near
+	spread := c.spread
+	near := c.near
 	if len(spread) > 0 || near.matter() {
 		c.countPods()
 	}
 	reason, _ := c.refusal(n, &used)
-	c.spread, c.near = spread, near
+	c.spread = spread
+	c.near = near
 	for _, p := range gone {
 		p.absent = false
 		p.flock.count(n, 1)
@@ -146,14 +149,17 @@ func (c *cycle) review(candidates []candidate) ([]candidate, error) {
 }
 
 func (c *cycle) preemptionArgs(candidates []candidate, namesOnly bool) extenderv1.ExtenderPreemptionArgs {
-	whole, meta := map[string]*extenderv1.Victims{}, map[string]*extenderv1.MetaVictims{}
+	whole := map[string]*extenderv1.Victims{}
+	meta := map[string]*extenderv1.MetaVictims{}
 	for _, candidate := range candidates {
 		name := candidate.node.Name
-		whole[name], meta[name] = &extenderv1.Victims{NumPDBViolations: candidate.violations}, &extenderv1.MetaVictims{NumPDBViolations: candidate.violations}
+		whole[name] = &extenderv1.Victims{NumPDBViolations: candidate.violations}
+		meta[name] = &extenderv1.MetaVictims{NumPDBViolations: candidate.violations}
 		for _, victim := range candidate.victims {
 			bound := *victim.given
 			bound.Spec.NodeName = name
-			whole[name].Pods, meta[name].Pods = append(whole[name].Pods, &bound), append(meta[name].Pods, &extenderv1.MetaPod{UID: string(bound.UID)})
+			whole[name].Pods = append(whole[name].Pods, &bound)
+			meta[name].Pods = append(meta[name].Pods, &extenderv1.MetaPod{UID: string(bound.UID)})
 		}
 	}
 	if namesOnly {

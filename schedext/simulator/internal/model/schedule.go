@@ -64,7 +64,8 @@ func (s *Simulator) Schedule(ctx context.Context) ([]result.Result, error) {
 // more room than was needed, and a placement may satisfy a pod's affinity or even out its spread.
 func (s *Simulator) tryAll(ctx context.Context, queue []*pod, progress func(done, total int)) {
 	for round := 0; len(queue) > 0 && ctx.Err() == nil; round++ {
-		lastEviction, lastPlacement := 0, 0
+		lastEviction := 0
+		lastPlacement := 0
 		var dependent []int
 		for i, p := range queue {
 			tried := s.step(ctx, p)

@@ -17,7 +17,9 @@ const maxExtenderWeight, maxExtenderScore = 1e12, 500
 // extenderScores asks all prioritizers at once, and ignores their errors, as kube-scheduler does.
 func (c *cycle) extenderScores(nodes []*wire.Node) {
 	extenders := slices.DeleteFunc(slices.Clone(c.extenders), func(e *extenders.Extender) bool { return !e.Takes(result.Prioritize, c.pod.given) })
-	calls, scored, errs := make([]result.Call, len(extenders)), make([][]*wire.Node, len(extenders)), make([]error, len(extenders))
+	calls := make([]result.Call, len(extenders))
+	scored := make([][]*wire.Node, len(extenders))
+	errs := make([]error, len(extenders))
 	var group sync.WaitGroup
 	for i, e := range extenders {
 		ask := func() {
@@ -36,7 +38,8 @@ func (c *cycle) extenderScores(nodes []*wire.Node) {
 		if errs[i] != nil {
 			c.warn("ignored: %v", errs[i])
 		}
-		strangers, outOfRange := 0, 0
+		strangers := 0
+		outOfRange := 0
 		for j, w := range scored[i] {
 			score := call.Scores[j].Score
 			if c.nodeOf(w) == nil {
@@ -68,7 +71,8 @@ func (c *cycle) choose(nodes []*wire.Node) (*node, error) {
 	ranking := make([]result.Rank, 0, shown+1)
 	var best []*node
 	for _, w := range nodes {
-		r, at := c.nodeOf(w).rank, len(ranking)
+		r := c.nodeOf(w).rank
+		at := len(ranking)
 		for at > 0 && total(ranking[at-1]) < total(r) {
 			at--
 		}

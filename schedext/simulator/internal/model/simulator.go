@@ -146,14 +146,16 @@ func (s *Simulator) Handle(urlPrefix string, handler http.Handler) {
 func (s *Simulator) Nodes(ctx context.Context, names []string) ([]*v1.Node, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	nodes, rest := make([]*v1.Node, len(names)), s.nodes
+	nodes := make([]*v1.Node, len(names))
+	rest := s.nodes
 	for i, name := range names {
 		// Names mostly come in the cluster's order, which saves a look-up.
 		for len(rest) > 0 && rest[0].Name != name {
 			rest = rest[1:]
 		}
 		if len(rest) > 0 {
-			nodes[i], rest = rest[0].given, rest[1:]
+			nodes[i] = rest[0].given
+			rest = rest[1:]
 		} else if n := s.node(name); n != nil {
 			nodes[i] = n.given
 		}

@@ -90,7 +90,8 @@ func (s *Simulator) encodeSnapshot() []byte {
 			reply := savedReply{Shape: c.Reply.Shape}
 			for _, object := range c.Reply.Nodes {
 				if _, ok := index[object]; !ok {
-					index[object], out.ReturnedNodes = len(out.ReturnedNodes), append(out.ReturnedNodes, *object)
+					index[object] = len(out.ReturnedNodes)
+					out.ReturnedNodes = append(out.ReturnedNodes, *object)
 				}
 				reply.ReturnedNodes = append(reply.ReturnedNodes, index[object])
 			}
@@ -169,7 +170,8 @@ func decodeAll[T any](field string, list []json.RawMessage) ([]*T, error) {
 }
 
 func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
-	all, calls := make([]savedPod, len(list)), 0
+	all := make([]savedPod, len(list))
+	calls := 0
 	for i, data := range list {
 		var counts struct{ Result struct{ Calls []struct{} } }
 		_ = json.Unmarshal(data, &counts) // whatever is wrong shows below
@@ -187,7 +189,8 @@ func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
 }
 
 func (in snapshot) restore(historyBytes int64) (cluster, error) {
-	c, b := newCluster(in.Seed, historyBytes), batch{notes: in.Notes}
+	c := newCluster(in.Seed, historyBytes)
+	b := batch{notes: in.Notes}
 	savedPods, err := decodeSaved(in.Pods)
 	if err != nil {
 		return c, err
@@ -209,8 +212,10 @@ func (in snapshot) restore(historyBytes int64) (cluster, error) {
 	}
 	returned := in.ReturnedNodes
 	for i, saved := range savedPods {
-		p, outcome := c.pods[i], saved.Result
-		outcome.Namespace, outcome.Name = p.given.Namespace, p.given.Name
+		p := c.pods[i]
+		outcome := saved.Result
+		outcome.Namespace = p.given.Namespace
+		outcome.Name = p.given.Name
 		for j, reply := range saved.Replies {
 			outcome.Calls[j].Reply.Shape = reply.Shape
 			for _, at := range reply.ReturnedNodes {
@@ -244,7 +249,8 @@ func (s *Simulator) configure(text string) error {
 	settings, err := newSettings(parsed)
 	if err == nil {
 		extenders.CloseIdle(s.extenders)
-		s.settings, s.configText = settings, text
+		s.settings = settings
+		s.configText = text
 	}
 	return err
 }

@@ -142,7 +142,8 @@ func (c *cycle) scoreSpread(nodes []*node, points []int64) bool {
 		c.addCrowding(k, rated, isRated)
 	}
 
-	least, most := int64(math.MaxInt64), int64(0)
+	least := int64(math.MaxInt64)
+	most := int64(0)
 	for _, n := range rated {
 		least = min(least, int64(math.Round(n.crowding)))
 		most = max(most, int64(math.Round(n.crowding)))

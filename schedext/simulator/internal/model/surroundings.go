@@ -78,7 +78,8 @@ func (s surroundings) sorted() []Object {
 // put replaces an object of the same name. What cannot be read of one does not count.
 func (s surroundings) put(o Object) {
 	s.objects[o.key()] = o
-	namespace, name := view.Namespace(o.Metadata.Namespace), o.Metadata.Name
+	namespace := view.Namespace(o.Metadata.Namespace)
+	name := o.Metadata.Name
 	switch o.Kind {
 	case "Namespace":
 		s.namespaces[name] = labels.Merge(o.Metadata.Labels, labels.Set{v1.LabelMetadataName: name})
@@ -183,7 +184,8 @@ func volumeRefusal(volumes []*v1.PersistentVolume, n *v1.Node) string {
 			return "node(s) didn't match PersistentVolume's node affinity"
 		}
 		for _, key := range []string{v1.LabelTopologyZone, v1.LabelTopologyRegion} {
-			wanted, own := volume.Labels[key], n.Labels[key]
+			wanted := volume.Labels[key]
+			own := n.Labels[key]
 			if wanted != "" && own != "" && !slices.Contains(strings.Split(wanted, "__"), own) {
 				return "node(s) had no available volume zone"
 			}

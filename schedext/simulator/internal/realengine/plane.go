@@ -143,7 +143,8 @@ func (p *plane) startAPIServer(ctx context.Context, hasRuntimeClasses bool) erro
 	if err := p.writeCredentials(ports[0]); err != nil {
 		return err
 	}
-	clientURL, peerURL := "http://127.0.0.1:"+ports[1], "http://127.0.0.1:"+ports[2]
+	clientURL := "http://127.0.0.1:" + ports[1]
+	peerURL := "http://127.0.0.1:" + ports[2]
 	err = p.run(ctx, "etcd", "--data-dir="+p.file("etcd"), "--unsafe-no-fsync", "--log-level=error", "--quota-backend-bytes=8000000000",
 		"--listen-client-urls="+clientURL, "--advertise-client-urls="+clientURL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)

@@ -82,8 +82,11 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 		return false
 	}
 	rec := r.unwritten[at]
-	r.unwritten, rec.queuedAt = slices.Delete(r.unwritten, at, at+1), time.Time{}
-	pod, source, outcome := rec.pod, rec.result, r.standing(rec)
+	r.unwritten = slices.Delete(r.unwritten, at, at+1)
+	rec.queuedAt = time.Time{}
+	pod := rec.pod
+	source := rec.result
+	outcome := r.standing(rec)
 	r.mu.Unlock()
 
 	// Only this goroutine uses a record's counts.
@@ -100,7 +103,8 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 			Annotations map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]*string{annotations.ShortenedKey: nil}
+	patch.Metadata.UID = pod.UID
+	patch.Metadata.Annotations = map[string]*string{annotations.ShortenedKey: nil}
 	for key, value := range annotations.Of(outcome, pod) {
 		patch.Metadata.Annotations[key] = &value
 	}
@@ -108,7 +112,10 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	defer cancel()
 	_, err := r.clientset.CoreV1().Pods(pod.Namespace).Patch(bounded, pod.Name, types.MergePatchType, wire.Encode(patch), metav1.PatchOptions{FieldManager: "kubemoor-recorder"})
 	if r.settled(rec, view.Key(pod.Namespace, pod.Name), err) {
-		rec.written, rec.source, rec.writes, rec.failures = fingerprint, source, rec.writes+1, 0
+		rec.written = fingerprint
+		rec.source = source
+		rec.writes = rec.writes + 1
+		rec.failures = 0
 	}
 	return true
 }

@@ -21,12 +21,15 @@ func (r *Recorder) Version() uint64 { return r.version.Load() }
 func (r *Recorder) Overview() view.Overview {
 	shown := r.config.DeepCopy()
 	for i, e := range r.extenders {
-		shown.Extenders[i].URLPrefix, shown.Extenders[i].TLSConfig = e.Name, nil
+		shown.Extenders[i].URLPrefix = e.Name
+		shown.Extenders[i].TLSConfig = nil
 	}
 	text, _ := config.Format(shown) // it was read from JSON
-	o, recorded := view.Overview{ReadOnly: true, Config: string(text)}, map[string]bool{}
+	o := view.Overview{ReadOnly: true, Config: string(text)}
+	recorded := map[string]bool{}
 	for _, outcome := range slices.Backward(r.Results()) {
-		o.Pods, recorded[view.Key(outcome.Namespace, outcome.Name)] = append(o.Pods, view.NewPodRow(outcome)), true
+		o.Pods = append(o.Pods, view.NewPodRow(outcome))
+		recorded[view.Key(outcome.Namespace, outcome.Name)] = true
 	}
 	if dropped := r.dropped.Load(); dropped > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("%d calls were passed on without being recorded", dropped))
@@ -60,7 +63,8 @@ func (r *Recorder) Detail(key string) (*v1.Pod, result.Result) {
 	r.mu.Lock()
 	rec := r.byKey[key]
 	if rec != nil {
-		pod, outcome := rec.pod, r.standing(rec)
+		pod := rec.pod
+		outcome := r.standing(rec)
 		r.mu.Unlock()
 		return annotations.Pod(outcome, pod), outcome
 	}

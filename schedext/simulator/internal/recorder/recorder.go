@@ -107,7 +107,9 @@ func (r *Recorder) Config(baseURL string) *schedulerv1.KubeSchedulerConfiguratio
 	config := r.config.DeepCopy()
 	for i := range config.Extenders {
 		e := &config.Extenders[i]
-		e.URLPrefix, e.EnableHTTPS, e.TLSConfig = fmt.Sprint(strings.TrimRight(baseURL, "/"), Path, i), false, nil
+		e.URLPrefix = fmt.Sprint(strings.TrimRight(baseURL, "/"), Path, i)
+		e.EnableHTTPS = false
+		e.TLSConfig = nil
 	}
 	return config
 }

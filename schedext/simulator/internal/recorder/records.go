@@ -50,7 +50,9 @@ func (r *Recorder) watch() {
 	core := r.clientset.CoreV1()
 	changed := func(*v1.Node) { r.version.Add(1) }
 	r.nodes = apiserver.NewInformer(core.Nodes(), new(v1.Node), apiserver.Source[*v1.Node]{Clientset: r.clientset, OnChange: changed, OnDelete: changed, Trim: func(n *v1.Node) *v1.Node {
-		n.ManagedFields, n.Annotations, n.Status = nil, nil, v1.NodeStatus{Allocatable: n.Status.Allocatable}
+		n.ManagedFields = nil
+		n.Annotations = nil
+		n.Status = v1.NodeStatus{Allocatable: n.Status.Allocatable}
 		return n
 	}})
 	withRecord := func(do func(*v1.Pod, *record)) func(*v1.Pod) {
@@ -76,13 +78,15 @@ func (r *Recorder) watch() {
 }
 
 func trimPod(pod *v1.Pod) *v1.Pod {
-	pod.ManagedFields, pod.Annotations = nil, annotations.Without(pod.Annotations)
+	pod.ManagedFields = nil
+	pod.Annotations = annotations.Without(pod.Annotations)
 	return pod
 }
 
 // readRequest finds the pod that a call is about, and counts its nodes.
 func readRequest(c *result.Call, request []byte) (*v1.Pod, error) {
-	pod, s := new(v1.Pod), jsonscan.New(request)
+	pod := new(v1.Pod)
+	s := jsonscan.New(request)
 	count := func() { c.Offered++; s.Skip() }
 	wire.Members(s, func(key []byte) {
 		switch string(bytes.ToLower(key)) {
@@ -105,7 +109,8 @@ func readRequest(c *result.Call, request []byte) (*v1.Pod, error) {
 		case "poduid":
 			pod.UID = types.UID(wire.Clip(string(s.TextOrNull())))
 		case "node":
-			c.Node, c.Offered = wire.Clip(string(s.TextOrNull())), 1
+			c.Node = wire.Clip(string(s.TextOrNull()))
+			c.Offered = 1
 		default:
 			s.Skip()
 		}
@@ -136,17 +141,21 @@ func (r *Recorder) read(x exchange, reader wire.Reader) {
 	for i := range rec.from {
 		again = again || repeats(i) && x.call.Verb == result.Filter
 	}
-	next, from := &result.Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}, []int{}
+	next := &result.Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}
+	from := []int{}
 	for i, c := range rec.result.Calls {
 		if !repeats(i) && (!again || c.Verb == result.Preempt) {
-			next.Calls, from = append(next.Calls, c), append(from, rec.from[i])
+			next.Calls = append(next.Calls, c)
+			from = append(from, rec.from[i])
 			next.Duration += c.Duration
 		}
 	}
-	next.Calls, next.Duration = append(next.Calls, x.call), next.Duration+x.call.Duration
+	next.Calls = append(next.Calls, x.call)
+	next.Duration = next.Duration + x.call.Duration
 	r.history.Forget(rec.result)
 	from = append(from, x.extender)
-	rec.result, rec.from = next, from
+	rec.result = next
+	rec.from = from
 	r.history.Add(next)
 	r.enqueueWrite(rec)
 	r.version.Add(1)
@@ -158,7 +167,8 @@ func (r *Recorder) recordOf(pod *v1.Pod) *record {
 	if rec == nil || rec.pod.UID != pod.UID {
 		r.serial++
 		rec = &record{pod: pod, serial: r.serial, result: new(result.Result)}
-		r.byKey[key], r.order = rec, append(r.order, key)
+		r.byKey[key] = rec
+		r.order = append(r.order, key)
 		if len(r.order) > maxRecords {
 			if oldest := r.byKey[r.order[0]]; oldest != nil && oldest.serial <= r.serial-maxRecords {
 				delete(r.byKey, r.order[0])
@@ -177,13 +187,15 @@ func (r *Recorder) recordOf(pod *v1.Pod) *record {
 // standing is a record's result, with what the cluster says has become of the pod.
 func (r *Recorder) standing(rec *record) result.Result {
 	outcome := *rec.result
-	outcome.State, outcome.Node = result.Waiting, rec.pod.Spec.NodeName
+	outcome.State = result.Waiting
+	outcome.Node = rec.pod.Spec.NodeName
 	if outcome.Node != "" {
 		outcome.State = result.Scheduled
 	} else if i := slices.IndexFunc(rec.pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodScheduled }); i >= 0 {
 		condition := rec.pod.Status.Conditions[i]
 		states := map[string]result.State{v1.PodReasonUnschedulable: result.Unschedulable, v1.PodReasonSchedulerError: result.Failed}
-		outcome.State, outcome.Reason = cmp.Or(states[condition.Reason], result.Waiting), condition.Message
+		outcome.State = cmp.Or(states[condition.Reason], result.Waiting)
+		outcome.Reason = condition.Message
 	}
 	return outcome
 }

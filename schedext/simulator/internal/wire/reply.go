@@ -112,7 +112,8 @@ func (c *cursor) object(s *jsonscan.Scanner) *Node {
 // Read fills in the call from its reply, and returns the nodes that a filter passed or a prioritizer scored.
 // Like the scheduler, it ignores the case of keys and whatever follows the first value.
 func (r Reader) Read(c *result.Call, reply []byte, offered []*Node, namesOnly bool) (nodes []*Node, err error) {
-	s, read := jsonscan.New(reply), *c
+	s := jsonscan.New(reply)
+	read := *c
 	switch c.Verb {
 	case result.Filter:
 		nodes = r.readFilter(&read, s, offered, namesOnly)
@@ -132,7 +133,8 @@ func (r Reader) Read(c *result.Call, reply []byte, offered []*Node, namesOnly bo
 		if c.Verb == result.Bind {
 			read.Reply.Shape.Error = Clip(decoded.Error)
 		} else {
-			read.Victims, read.Reply.Shape.List = decoded.NodeNameToMetaVictims, decoded.NodeNameToMetaVictims != nil
+			read.Victims = decoded.NodeNameToMetaVictims
+			read.Reply.Shape.List = decoded.NodeNameToMetaVictims != nil
 		}
 	}
 	if s.Err() != nil {
@@ -241,7 +243,9 @@ func namesOf(nodes []*Node) []string {
 }
 
 func (r Reader) readScores(c *result.Call, s *jsonscan.Scanner, offered []*Node) []*Node {
-	at, scored, nobody := cursor{r, offered}, make([]*Node, 0, len(offered)), new(Node)
+	at := cursor{r, offered}
+	scored := make([]*Node, 0, len(offered))
+	nobody := new(Node)
 	c.Scores = make([]result.Score, 0, len(offered))
 	var n *Node
 	var score int64
@@ -266,17 +270,21 @@ func (r Reader) readScores(c *result.Call, s *jsonscan.Scanner, offered []*Node)
 		if s.Accept(guess) {
 			return true
 		}
-		score, guess = 10, append(guess[:len(guess)-2], "10}"...)
+		score = 10
+		guess = append(guess[:len(guess)-2], "10}"...)
 		return s.Accept(guess)
 	}
 	c.Reply.Shape.List = Each(s, func() {
 		if len(at.rest) > 0 && usual(at.rest[0]) {
-			n, at.rest = at.rest[0], at.rest[1:]
+			n = at.rest[0]
+			at.rest = at.rest[1:]
 		} else {
-			n, score = nobody, 0
+			n = nobody
+			score = 0
 			Members(s, member)
 		}
-		scored, c.Scores = append(scored, n), append(c.Scores, result.Score{Node: n.Name, Score: score})
+		scored = append(scored, n)
+		c.Scores = append(c.Scores, result.Score{Node: n.Name, Score: score})
 	})
 	return scored
 }
