@@ -151,7 +151,8 @@ func (h *host) stopProbing() {
 // failed cares how long that lasts. The caller holds c.mu.
 func (c *Cache) keepProbing(h *host, failed Request) {
 	evicted := !c.hosts.Contains(registryOf(failed.Image))
-	if failed.RetryFor == 0 || h.cancelProbe != nil || h.probe.Image == "" || evicted || c.ctx.Err() != nil {
+	needsProbe := failed.RetryFor != 0 && h.cancelProbe == nil && h.probe.Image != ""
+	if !needsProbe || evicted || c.ctx.Err() != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(c.ctx)

@@ -25,11 +25,12 @@ var platformPart = regexp.MustCompile(`^[a-z0-9]([a-z0-9_.-]{0,30}[a-z0-9])?$`)
 // Linux. Other spellings, such as "aarch64" and "x86_64", become the usual ones.
 func ParsePlatform(s string) (Platform, error) {
 	parts := strings.Split(strings.ToLower(strings.TrimSpace(s)), "/")
-	if len(parts) == 1 || len(parts) == 2 && isVariant(parts[1]) {
+	isArchitectureAndVariant := len(parts) == 2 && isVariant(parts[1])
+	if len(parts) == 1 || isArchitectureAndVariant {
 		parts = append([]string{"linux"}, parts...)
 	}
-	if len(parts) > 3 || !platformPart.MatchString(parts[0]) || !platformPart.MatchString(parts[1]) ||
-		parts[0] == "unknown" || parts[1] == "unknown" || isOS(parts[1]) {
+	isName := func(part string) bool { return platformPart.MatchString(part) && part != "unknown" }
+	if len(parts) > 3 || !isName(parts[0]) || !isName(parts[1]) || isOS(parts[1]) {
 		return Platform{}, fmt.Errorf("%.64q is not a platform; write it like linux/arm64", s)
 	}
 	return Platform{OS: parts[0], Architecture: canonicalArchitecture(parts[1])}, nil

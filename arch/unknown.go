@@ -25,7 +25,8 @@ func (u *UnknownPolicy) Set(s string) error {
 	default:
 		// A misspelt "deny" must not pass for an architecture, so a bare word has to be a known one.
 		p, err := ParsePlatform(word)
-		if err != nil || !strings.Contains(word, "/") && p.Check() != nil {
+		isUnknownWord := !strings.Contains(word, "/") && p.Check() != nil
+		if err != nil || isUnknownWord {
 			return fmt.Errorf("%q is not allow, deny or a platform such as linux/amd64", s)
 		}
 		*u = UnknownPolicy{Assume: p}

@@ -28,7 +28,9 @@ const grace = 500 * time.Millisecond
 // their order. Of options with one ID the last counts, as it does in the autoscaler.
 func (s Step) BestOptions(ctx context.Context, options []Option) (Result, error) {
 	options = distinct(options)
-	if len(options) == 0 || len(options) == 1 && !s.Hard {
+	// A soft step cannot drop the last option, so it need not be asked.
+	isSettled := len(options) == 1 && !s.Hard
+	if len(options) == 0 || isSettled {
 		return Result{Best: options}, nil
 	}
 	if s.Hard && errors.Is(ctx.Err(), context.DeadlineExceeded) {

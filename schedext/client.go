@@ -42,7 +42,9 @@ type Client struct {
 
 // NewClient returns a Client for the extender at urlPrefix.
 func NewClient(urlPrefix string, opts ClientOptions) (*Client, error) {
-	if u, err := url.Parse(urlPrefix); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(urlPrefix)
+	isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if !isWeb || u.Host == "" {
 		return nil, errors.New("the extender's urlPrefix is not an http or https URL")
 	}
 	if opts.Timeout < 0 {

@@ -28,7 +28,9 @@ func (m *nodeMemory) remember(nodes []*v1.Node) {
 	defer m.mu.Unlock()
 	for _, node := range nodes {
 		if m.newer == nil || m.size > maxRememberedBytes {
-			m.newer, m.older, m.size = map[string]map[string]string{}, m.newer, 0
+			m.older = m.newer
+			m.newer = map[string]map[string]string{}
+			m.size = 0
 		}
 		if old, ok := m.newer[node.Name]; ok {
 			m.size -= rememberedSize(node.Name, old)

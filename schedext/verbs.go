@@ -90,7 +90,8 @@ func (h *Handler) lookUp(ctx context.Context, names []string, detail Detail) ([]
 		nodes := make([]*v1.Node, len(names))
 		slab := make([]v1.Node, len(names))
 		for i, name := range names {
-			slab[i].Name, nodes[i] = name, &slab[i]
+			slab[i].Name = name
+			nodes[i] = &slab[i]
 		}
 		return nodes, nil
 	case h.opts.Nodes == nil:

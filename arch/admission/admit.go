@@ -93,7 +93,10 @@ func (w *Webhook) gates(d arch.Decision) bool {
 	if w.opts.DryRun || w.controller == nil {
 		return false
 	}
-	return deniedForNow(d) || w.controller.running() && w.worthWaiting(d, 0)
+	if deniedForNow(d) {
+		return true
+	}
+	return w.controller.running() && w.worthWaiting(d, 0)
 }
 
 // worthWaiting reports whether a pod of this age should be gated for one of its images. It

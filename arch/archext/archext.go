@@ -92,7 +92,9 @@ func byPlatform[T schedext.Verdict | int64](nodes []*v1.Node, ask func(arch.Plat
 		platform := arch.NodePlatform(node.Labels)
 		at := slices.Index(known, platform)
 		if at < 0 {
-			known, replies = known[:min(len(known), 15)], replies[:min(len(known), 15)] // so that made-up labels cannot slow the search
+			// The list stays short, so that made-up labels cannot slow the search.
+			known = known[:min(len(known), 15)]
+			replies = replies[:len(known)]
 			at = len(known)
 			known = append(known, platform)
 			replies = append(replies, ask(platform))

@@ -162,7 +162,9 @@ func (w *Workload) keepLikelyMentions(hosts map[string]bool, onlyFields bool) {
 	for _, m := range w.Mentions {
 		host, rest, _ := strings.Cut(m.Image, "/")
 		onKnownHost := hosts[imageref.CanonicalHost(host)] && strings.Contains(rest, ":") // with a tag or a digest
-		if !seen[m.Image] && (m.keyed || onKnownHost) && (m.field || !onlyFields) {
+		isImage := m.keyed || onKnownHost
+		isWanted := m.field || !onlyFields
+		if isImage && isWanted && !seen[m.Image] {
 			seen[m.Image] = true
 			kept = append(kept, m)
 		}

@@ -84,7 +84,8 @@ func inventory(objects []manifest.Object, readErr error, source Source) (Invento
 
 // isCustom is false for the groups of Kubernetes itself, whose other kinds start nothing.
 func isCustom(kind, group string) bool {
-	return kind == "Template" || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+	isBuiltIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	return kind == "Template" || !isBuiltIn
 }
 
 // workloadOf is nil for an object that can hold no image. It may return one beside an error.

@@ -66,7 +66,10 @@ func (t *trip) await(ctx context.Context, settle bool) (w Workload, err error) {
 func (t *trip) findCrash(w Workload) error {
 	for _, pod := range slices.Concat(w.Pods, w.Failed) {
 		isReplacement := !t.old[pod.UID] && pod.Platform.Architecture == t.opts.To && pod.DeletionTimestamp == nil
-		if crash := crashOf(pod); crash != "" && isReplacement {
+		if !isReplacement {
+			continue
+		}
+		if crash := crashOf(pod); crash != "" {
 			return failure(fmt.Sprintf("pod %s crashed on %s: %s", pod.Name, t.opts.To, crash))
 		}
 	}
@@ -81,7 +84,8 @@ func (t *trip) findUnready(w Workload) error {
 		}
 	}
 	// On the way back, the pods that are still to go may be the very ones that do not work.
-	if w.healthy() || t.opts.To == Home && len(w.Pods) >= w.Replicas {
+	isWholeOnTheWayBack := t.opts.To == Home && len(w.Pods) >= w.Replicas
+	if w.healthy() || isWholeOnTheWayBack {
 		return nil
 	}
 	return errNotReady

@@ -15,9 +15,15 @@ import (
 
 // dumpedKinds decode the objects that a snapshot takes.
 var dumpedKinds = map[string]func(manifest.Object) (runtime.Object, error){
-	"/Node": decode[v1.Node], "/Pod": decode[v1.Pod], "/Namespace": decode[v1.Namespace], "/ConfigMap": decode[v1.ConfigMap],
-	"/PersistentVolume": decode[v1.PersistentVolume], "/PersistentVolumeClaim": decode[v1.PersistentVolumeClaim],
-	"apps/Deployment": decode[appsv1.Deployment], "apps/StatefulSet": decode[appsv1.StatefulSet], "apps/DaemonSet": decode[appsv1.DaemonSet],
+	"/Node":                      decode[v1.Node],
+	"/Pod":                       decode[v1.Pod],
+	"/Namespace":                 decode[v1.Namespace],
+	"/ConfigMap":                 decode[v1.ConfigMap],
+	"/PersistentVolume":          decode[v1.PersistentVolume],
+	"/PersistentVolumeClaim":     decode[v1.PersistentVolumeClaim],
+	"apps/Deployment":            decode[appsv1.Deployment],
+	"apps/StatefulSet":           decode[appsv1.StatefulSet],
+	"apps/DaemonSet":             decode[appsv1.DaemonSet],
 	"policy/PodDisruptionBudget": decode[policyv1.PodDisruptionBudget],
 }
 
@@ -40,7 +46,8 @@ func ReadDump(paths []string, stdin io.Reader) (*Snapshot, error) {
 	for _, o := range objects {
 		read := dumpedKinds[o.Group()+"/"+o.Kind]
 		key := fmt.Sprint(o.Kind, " ", o.Metadata.Namespace, " ", o.Name())
-		if read == nil || seen[key] || o.Kind == "ConfigMap" && o.Name() != OrdersConfigMap {
+		isOtherConfigMap := o.Kind == "ConfigMap" && o.Name() != OrdersConfigMap
+		if read == nil || seen[key] || isOtherConfigMap {
 			continue
 		}
 		seen[key] = true // dumps may overlap

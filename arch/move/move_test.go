@@ -311,3 +311,17 @@ func TestAReplacementThatMissedTheTargetIsTheNextToGo(t *testing.T) {
 		assert.Subset(t, w.status("").Workloads[0].Workload.Pods, before[1:], "the other two pods were never touched")
 	})
 }
+
+func TestWorkloadsAreNamedAsInKubectl(t *testing.T) {
+	w := newWorld(t, 0, app("web", 1), app("other", 1))
+	snapshot, err := w.Snapshot(t.Context(), "")
+	require.NoError(t, err)
+	for name, want := range map[string]int{
+		"web": 1, "deploy/web": 1, "Deployment/web": 1, "deployments.apps/web": 1,
+		"sts/web": 0, "deployment": 0, "deploy/we": 0,
+	} {
+		status, err := move.Survey(t.Context(), snapshot, w.images, move.SurveyOptions{Names: []string{name}})
+		require.NoError(t, err)
+		assert.Len(t, status.Workloads, want, name)
+	}
+}

@@ -58,6 +58,8 @@ type Step struct {
 	Steered *v1.Pod
 }
 
+func (s *Step) isToDo() bool { return s.Skip == "" }
+
 // Outcome is how a workload's move ended, or how far it is.
 type Outcome string
 
@@ -125,7 +127,7 @@ func (m *Mover) Prepare(ctx context.Context, status Status) ([]*Step, error) {
 	if m.opts.Room == nil {
 		return steps, nil
 	}
-	fresh := slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Skip != "" || s.Resumes })
+	fresh := filter(steps, func(s *Step) bool { return s.isToDo() && !s.Resumes })
 	return steps, m.opts.Room(ctx, status.Snapshot, fresh)
 }
 
@@ -150,7 +152,7 @@ func (m *Mover) stepFor(row Row, snapshot *Snapshot) *Step {
 
 // probeAll asks the webhook about each step that is to be done.
 func (m *Mover) probeAll(ctx context.Context, steps []*Step, snapshot *Snapshot) error {
-	todo := slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Skip != "" })
+	todo := filter(steps, (*Step).isToDo)
 	errs := make([]error, len(todo))
 	nodes := snapshot.NodesOf(m.opts.To)
 	var group errgroup.Group
@@ -158,7 +160,7 @@ func (m *Mover) probeAll(ctx context.Context, steps []*Step, snapshot *Snapshot)
 	for i, step := range todo {
 		group.Go(func() error {
 			step.Steered, errs[i] = m.probeAhead(ctx, step.Ref, snapshot.WebhookNamespace)
-			if errs[i] == nil && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *v1.Node) bool { return Tolerates(&step.Steered.Spec, n) }) {
+			if errs[i] == nil && taintsBar(&step.Steered.Spec, nodes) {
 				errs[i] = fmt.Errorf("its pods would not tolerate the taints of the %s nodes; see the webhook's --tolerate", m.opts.To)
 			}
 			if errs[i] != nil {
@@ -176,51 +178,22 @@ func (m *Mover) probeAll(ctx context.Context, steps []*Step, snapshot *Snapshot)
 
 // Run does the steps that are not skipped, and returns their results. When ctx ends, it stops steering.
 func (m *Mover) Run(ctx context.Context, steps []*Step) []Event {
-	todo := slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Skip != "" })
-	// What was left unfinished may have a pod down.
-	todo = slices.Concat(
-		slices.DeleteFunc(slices.Clone(todo), func(s *Step) bool { return !s.Resumes }),
-		slices.DeleteFunc(slices.Clone(todo), func(s *Step) bool { return s.Resumes }),
-	)
+	todo := filter(steps, (*Step).isToDo)
+	// What was left unfinished may have a pod down, so it goes first.
+	unfinished := filter(todo, func(s *Step) bool { return s.Resumes })
+	fresh := filter(todo, func(s *Step) bool { return !s.Resumes })
+	todo = slices.Concat(unfinished, fresh)
 	results := make([]Event, len(todo))
 	var group errgroup.Group
 	group.SetLimit(m.opts.Parallel)
 	for i, step := range todo {
 		group.Go(func() error {
 			t := &trip{Mover: m, step: step}
-			results[i] = t.say(t.run(ctx))
+			outcome, message := t.run(ctx)
+			results[i] = t.say(outcome, message)
 			return nil
 		})
 	}
 	_ = group.Wait() // each has its own result
 	return results
-}
-
-// Held gives the workloads in the scope that have a hold, also those that are gone.
-func (s *Snapshot) Held(scope SurveyOptions) []Ref {
-	present := map[Ref]Workload{}
-	for _, w := range s.Workloads() {
-		present[w.Ref] = w
-	}
-	var held []Ref
-	for ref, order := range s.Orders {
-		w := present[ref]
-		w.Ref = ref
-		if order.Hold != nil && scope.selects(w) {
-			held = append(held, ref)
-		}
-	}
-	slices.SortFunc(held, compareRefs)
-	return held
-}
-
-// Release ends a workload's hold, and forgets a move of it that was abandoned.
-func Release(ctx context.Context, cluster Cluster, ref Ref) error {
-	return cluster.UpdateOrder(ctx, ref, func(order *Order) error {
-		order.Hold = nil
-		if order.Move != nil && time.Now().After(order.Move.Expires) {
-			order.Move = nil
-		}
-		return nil
-	})
 }

@@ -18,11 +18,15 @@ func Tolerates(spec *v1.PodSpec, node *v1.Node) bool {
 	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, bars)
 }
 
+// taintsBar reports whether there are nodes, and the pod tolerates none of them.
+func taintsBar(spec *v1.PodSpec, nodes []*v1.Node) bool {
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *v1.Node) bool { return Tolerates(spec, n) })
+}
+
 // NodesOf gives the Linux nodes of an architecture that are not cordoned.
 func (s *Snapshot) NodesOf(architecture string) []*v1.Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n *v1.Node) bool {
-		return n.Spec.Unschedulable || arch.NodePlatform(n.Labels) != arch.Platform{OS: "linux", Architecture: architecture}
-	})
+	platform := arch.Platform{OS: "linux", Architecture: architecture}
+	return filter(s.Nodes, func(n *v1.Node) bool { return !n.Spec.Unschedulable && arch.NodePlatform(n.Labels) == platform })
 }
 
 // obstacles names what stops the whole move.
@@ -38,9 +42,10 @@ func (s survey) obstacles(rows []Row) []string {
 	if s.To == Home {
 		return obstacles
 	}
-	untainted := slices.DeleteFunc(slices.Clone(nodes), func(n *v1.Node) bool { return slices.ContainsFunc(n.Spec.Taints, keepsOff) })
+	untainted := filter(nodes, func(n *v1.Node) bool { return !slices.ContainsFunc(n.Spec.Taints, keepsOff) })
 	if len(untainted) > 0 {
-		obstacles = append(obstacles, fmt.Sprintf("%d %s nodes are untainted, such as %s, so any pod can land there while the webhook is down", len(untainted), s.To, untainted[0].Name))
+		const text = "%d %s nodes are untainted, such as %s, so any pod can land there while the webhook is down"
+		obstacles = append(obstacles, fmt.Sprintf(text, len(untainted), s.To, untainted[0].Name))
 	}
 	for _, r := range rows {
 		if obstacle := s.daemonSetObstacle(r, nodes); obstacle != "" {
@@ -57,7 +62,7 @@ func (s survey) daemonSetObstacle(r Row, nodes []*v1.Node) string {
 		return ""
 	case r.State == Blocked || r.State == Misplaced:
 		return fmt.Sprintf("%s cannot run on %s nodes: %s", r.Ref, s.To, r.Reason)
-	case len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *v1.Node) bool { return Tolerates(spec, n) }):
+	case taintsBar(spec, nodes):
 		return fmt.Sprintf("%s does not tolerate the taint of the %s nodes, so they lack it", r.Ref, s.To)
 	}
 	return ""

@@ -1,7 +1,6 @@
 package move
 
 import (
-	"cmp"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,7 +18,8 @@ const (
 // Protected reports whether the pod is marked as not to be disrupted.
 func (p Pod) Protected() bool {
 	mark, marked := p.Annotations[doNotDisrupt]
-	return p.Annotations[safeToEvict] == "false" || marked && mark != "false"
+	karpenterForbids := marked && mark != "false"
+	return karpenterForbids || p.Annotations[safeToEvict] == "false"
 }
 
 // HasData reports whether the pod has a volume whose content is lost, or must be carried over, when it moves.
@@ -34,11 +34,15 @@ func (r Ref) Replaceable() bool {
 
 // whyNotReplaceable is for a workload that is not.
 func whyNotReplaceable(kind string) string {
-	return cmp.Or(map[string]string{
-		"Pod":       "it is a bare pod, which nothing would make again",
-		"Job":       "it is a Job, whose work would be lost",
-		"DaemonSet": "it is a DaemonSet, which follows the nodes",
-	}[kind], "it is not known how a "+kind+" replaces its pods")
+	switch kind {
+	case "Pod":
+		return "it is a bare pod, which nothing would make again"
+	case "Job":
+		return "it is a Job, whose work would be lost"
+	case "DaemonSet":
+		return "it is a DaemonSet, which follows the nodes"
+	}
+	return "it is not known how a " + kind + " replaces its pods"
 }
 
 // whySkipped says why a workload is left alone although it could run on the target, and is empty if it is not.

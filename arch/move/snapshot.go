@@ -57,9 +57,11 @@ func (s *Snapshot) Add(object runtime.Object) {
 	case *policyv1.PodDisruptionBudget:
 		s.Budgets = append(s.Budgets, &policyv1.PodDisruptionBudget{ObjectMeta: outline(o.ObjectMeta), Spec: o.Spec, Status: o.Status})
 	case *v1.PersistentVolume:
-		s.Volumes = append(s.Volumes, &v1.PersistentVolume{ObjectMeta: outline(o.ObjectMeta), Spec: v1.PersistentVolumeSpec{NodeAffinity: o.Spec.NodeAffinity}})
+		spec := v1.PersistentVolumeSpec{NodeAffinity: o.Spec.NodeAffinity}
+		s.Volumes = append(s.Volumes, &v1.PersistentVolume{ObjectMeta: outline(o.ObjectMeta), Spec: spec})
 	case *v1.PersistentVolumeClaim:
-		s.Claims = append(s.Claims, &v1.PersistentVolumeClaim{ObjectMeta: outline(o.ObjectMeta), Spec: v1.PersistentVolumeClaimSpec{VolumeName: o.Spec.VolumeName}})
+		spec := v1.PersistentVolumeClaimSpec{VolumeName: o.Spec.VolumeName}
+		s.Claims = append(s.Claims, &v1.PersistentVolumeClaim{ObjectMeta: outline(o.ObjectMeta), Spec: spec})
 	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet:
 		w, _ := WorkloadOf(object)
 		s.controllers[w.Ref] = w
@@ -90,7 +92,7 @@ func (s *Snapshot) addPod(given *v1.Pod) {
 	pod.Spec.InitContainers = outlineContainers(given.Spec.InitContainers)
 	pod.Spec.Containers = outlineContainers(given.Spec.Containers)
 	pod.Spec.EphemeralContainers = nil
-	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(slices.Clone(given.Spec.Volumes), isConfiguration))
+	pod.Spec.Volumes = filter(given.Spec.Volumes, func(v v1.Volume) bool { return !isConfiguration(v) })
 	if (Pod{Pod: given}).Ready() {
 		pod.Status.Conditions = readyConditions
 	}

@@ -42,7 +42,8 @@ func (t *trip) say(outcome Outcome, message string) Event {
 }
 
 func (t *trip) run(ctx context.Context) (Outcome, string) {
-	if ctx.Err() != nil || !t.step.Resumes && !t.opts.MayEvict() {
+	mayBegin := t.step.Resumes || t.opts.MayEvict()
+	if ctx.Err() != nil || !mayBegin {
 		return Stopped, "it was not begun"
 	}
 	err := t.claim(ctx)
@@ -60,15 +61,18 @@ func (t *trip) run(ctx context.Context) (Outcome, string) {
 	outcome, message := t.travel(claimed)
 	stop(nil)
 	renewing.Wait()
-	if err := t.leave(ctx, !t.underWay); err != nil && !errors.Is(err, errOusted) {
+	err = t.leave(ctx, !t.underWay)
+	if err != nil && !errors.Is(err, errOusted) {
 		message += "; tidying up: " + err.Error()
 	}
 	return outcome, message
 }
 
 func (t *trip) travel(ctx context.Context) (Outcome, string) {
-	err := error(failure("it failed in an earlier run"))
-	if !t.held {
+	var err error
+	if t.held {
+		err = failure("it failed in an earlier run")
+	} else {
 		err = t.advance(ctx)
 	}
 	fault, hasFailed := errors.AsType[failure](err)
@@ -170,14 +174,16 @@ func (t *trip) replace(ctx context.Context, w Workload, away []Pod, count int, a
 		t.move.AvoidNode = avoid
 	}
 	for i, pod := range t.inEvictionOrder(away)[:count] {
+		isFirst := i == 0
 		err := until(ctx, t.opts.Timeout, func() (bool, error) {
 			if err := t.waitForSteering(ctx, w, t.opts.To, avoid); err != nil {
 				return true, err
 			}
 			err := t.cluster.Evict(ctx, pod.Pod, t.opts.To == Home)
-			return err == nil || i > 0, err
+			triesAgain := err != nil && isFirst
+			return !triesAgain, err
 		})
-		if err != nil && i == 0 {
+		if err != nil && isFirst {
 			return 0, err
 		}
 		if err != nil {
@@ -206,63 +212,6 @@ func (t *trip) inEvictionOrder(pods []Pod) []Pod {
 		newerFirst := b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), newerFirst)
 	})
-}
-
-// goBack holds the workload where it came from, and takes its pods off the target.
-func (t *trip) goBack(ctx context.Context, fault failure) error {
-	hold := &Hold{On: t.move.From, Reason: fmt.Sprintf("%.200s", string(fault)), Images: t.move.Images, Digests: map[string]string{}}
-	for _, image := range t.step.Decision.Images {
-		hold.Digests[image.Name] = image.Digest
-	}
-	err := t.amendPatiently(ctx, func(order *Order) {
-		if !t.held {
-			order.Hold = hold
-		}
-	})
-	if err != nil {
-		return err
-	}
-	w, err := t.cluster.Workload(ctx, t.step.Ref)
-	if err != nil {
-		return err
-	}
-	// If the webhook stays down, the taint keeps replacements off the target just as well.
-	_ = t.waitForSteering(ctx, w, t.move.From, "")
-
-	for range len(w.Pods) + maxStrays + 1 {
-		isBack := false
-		err := until(ctx, t.opts.Timeout, func() (done bool, err error) {
-			isBack, err = t.takeOneBack(ctx)
-			return err == nil, err
-		})
-		if err != nil || isBack {
-			return err
-		}
-	}
-	return fmt.Errorf("replacements keep landing on %s", t.opts.To)
-}
-
-var errNotReady = errors.New("not all of its replicas are Ready")
-
-// takeOneBack evicts a pod from the target: at once if it does not serve, and otherwise when all others do.
-func (t *trip) takeOneBack(ctx context.Context) (isBack bool, err error) {
-	w, err := t.current(ctx)
-	if err != nil {
-		return false, err
-	}
-	there := t.inEvictionOrder(w.podsWhere(func(p Pod) bool { return p.Platform.Architecture == t.opts.To || waitsAwayFrom(p, t.move.From) }))
-	switch {
-	case len(there) > 0 && (!there[0].Ready() || w.healthy()):
-	case w.healthy():
-		return true, nil
-	default:
-		return false, errNotReady
-	}
-	if err := t.cluster.Evict(ctx, there[0].Pod, true); err != nil {
-		return false, err
-	}
-	t.evicted[there[0].UID] = true
-	return false, nil
 }
 
 // current reads the workload without the pods that this run has evicted, which a list may still show.

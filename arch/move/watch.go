@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -91,10 +90,10 @@ func (w *Watcher) Start(ctx context.Context) error {
 func (w *Watcher) moveWhatCanMove(ctx context.Context, status Status) {
 	maps.DeleteFunc(w.tried, func(_ Ref, at time.Time) bool { return time.Since(at) > restAfterStop })
 	mayBegin := w.mover.opts.MayEvict()
-	status.Workloads = slices.DeleteFunc(slices.Clone(status.Workloads), func(r Row) bool {
+	status.Workloads = filter(status.Workloads, func(r Row) bool {
 		_, rests := w.tried[r.Ref]
 		isUnfinished := status.Snapshot.Orders[r.Ref].Move != nil
-		return rests || !mayBegin && !isUnfinished
+		return !rests && (mayBegin || isUnfinished)
 	})
 	steps, err := w.mover.Prepare(ctx, status)
 	if err != nil {

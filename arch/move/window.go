@@ -57,8 +57,10 @@ func parseDays(text string) (days uint8) {
 		if day < 0 || end < 0 {
 			return 0
 		}
-		for days |= 1 << day; day != end; days |= 1 << day {
+		days |= 1 << day
+		for day != end {
 			day = (day + 1) % 7
+			days |= 1 << day
 		}
 	}
 	return days
@@ -88,5 +90,8 @@ func (w Window) Open(at time.Time) bool {
 		return opensToday && minute >= w.from && minute < w.to
 	}
 	openedYesterday := w.days&(1<<((at.Weekday()+6)%7)) != 0
-	return opensToday && minute >= w.from || openedYesterday && minute < w.to
+	if minute >= w.from {
+		return opensToday
+	}
+	return openedYesterday && minute < w.to
 }

@@ -95,7 +95,8 @@ func (m *mapping) value(name string) (yamlfile.Node, bool) {
 	if m.err != nil || node.Absent() {
 		return node, false
 	}
-	if node.Empty() || node.IsText() && strings.TrimSpace(node.String()) == "" {
+	isBlank := node.IsText() && strings.TrimSpace(node.String()) == ""
+	if node.Empty() || isBlank {
 		m.err = node.Errorf("%s has no value; give it one, or leave it out", name)
 		return node, false
 	}

@@ -28,7 +28,8 @@ func UseMirrors(next arch.RegistryResolver, mirrors ...Mirror) (arch.RegistryRes
 		for _, prefix := range []*string{&mirrors[i].From, &mirrors[i].To} {
 			host, path, _ := strings.Cut(strings.TrimSuffix(*prefix, "/")+"/", "/")
 			host = imageref.CanonicalHost(host)
-			if ref, err := imageref.Parse(host + "/" + path + "a/b"); err != nil || ref.Host != host {
+			ref, err := imageref.Parse(host + "/" + path + "a/b")
+			if err != nil || ref.Host != host {
 				return nil, fmt.Errorf("%q is not a registry's HOST[:PORT][/PATH], without a scheme", *prefix)
 			}
 			*prefix = host + "/" + path

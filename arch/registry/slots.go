@@ -33,6 +33,14 @@ type hostQueue struct {
 	waiting []*waiter
 }
 
+// goesBefore prefers the host with fewer look-ups running, and then the one that has waited longer.
+func (q *hostQueue) goesBefore(other *hostQueue) bool {
+	if q.running != other.running {
+		return q.running < other.running
+	}
+	return q.waiting[0].arrival < other.waiting[0].arrival
+}
+
 type waiter struct {
 	arrival uint64
 	granted chan struct{}
@@ -114,7 +122,7 @@ func (s *slots) neediest() *hostQueue {
 		if len(q.waiting) == 0 || q.running >= s.perHost {
 			continue
 		}
-		if best == nil || q.running < best.running || q.running == best.running && q.waiting[0].arrival < best.waiting[0].arrival {
+		if best == nil || q.goesBefore(best) {
 			best = q
 		}
 	}

@@ -209,8 +209,11 @@ func (f *follower) locate(ctx context.Context, name string) (file, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err != nil || found.executable && found.kind != directory {
+		if err != nil {
 			return found, err
+		}
+		if found.executable && found.kind != directory {
+			return found, nil
 		}
 	}
 	return file{}, unclearf("%.60q is not on PATH", name)

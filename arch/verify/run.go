@@ -112,7 +112,8 @@ func (v *Verifier) inspect(ctx context.Context, t *task) (finding arch.Finding, 
 		workingDir: cmp.Or(t.start.WorkingDir, image.WorkingDir), searchPath: searchPathOf(image, t.start),
 	}
 	finding, err = f.judge(ctx, commandOf(image, t.start))
-	err = cmp.Or(err, files.close(ctx))
+	closeErr := files.close(ctx)
+	err = cmp.Or(err, closeErr)
 	if image.Architecture != "" && image.Architecture != t.platform.Architecture {
 		finding.Reason += "; the image's own config says " + image.Architecture
 	}

@@ -178,7 +178,8 @@ func (v *Verifier) enqueue(t *task) *task {
 	if same := v.waiting[t.exact]; same != nil {
 		return same
 	}
-	if v.ctx.Err() != nil || len(v.waiting) >= maxWaiting && !v.opts.Wait {
+	queueIsFull := len(v.waiting) >= maxWaiting && !v.opts.Wait
+	if v.ctx.Err() != nil || queueIsFull {
 		return nil
 	}
 	t.done = make(chan struct{})

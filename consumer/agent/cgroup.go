@@ -20,7 +20,8 @@ type cgroup struct {
 
 func findCgroup(root fs.FS, pid int) cgroup {
 	c := cgroup{root: root}
-	c.memory, c.cpu = c.directories("memory"), c.directories("cpu")
+	c.memory = c.directories("memory")
+	c.cpu = c.directories("cpu")
 	c.owned = len(c.memory) > 0 && c.read(c.memory[0], "cgroup.procs") == strconv.Itoa(pid)
 	return c
 }
@@ -50,7 +51,10 @@ func (c cgroup) directories(controller string) []string {
 		if len(mount) < 5 || len(source) < 3 {
 			continue
 		}
-		matches := source[0] == "cgroup2" && !v1 || source[0] == "cgroup" && v1 && slices.Contains(strings.Split(source[2], ","), controller)
+		matches := source[0] == "cgroup2"
+		if v1 {
+			matches = source[0] == "cgroup" && slices.Contains(strings.Split(source[2], ","), controller)
+		}
 		below, inside := strings.CutPrefix(group+"/", strings.TrimSuffix(mount[3], "/")+"/")
 		if !matches || !inside {
 			continue

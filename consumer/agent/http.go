@@ -112,7 +112,9 @@ func readForm(r *http.Request) (url.Values, error) {
 
 func (a *Agent) guard(r *http.Request) error {
 	// The agent has no page, so every origin is another one, even under its own host name.
-	if site := r.Header.Get("Sec-Fetch-Site"); r.Header.Get("Origin") != "" || site != "" && site != "none" {
+	site := r.Header.Get("Sec-Fetch-Site")
+	isFromPage := site != "" && site != "none"
+	if isFromPage || r.Header.Get("Origin") != "" {
 		return httpbody.Errorf(http.StatusForbidden, "a web page cannot call the agent")
 	}
 	// The API server's proxy keeps Authorization for itself.

@@ -131,7 +131,8 @@ func (a *Agent) admit(next request, old *request) error {
 	case totals[kindMemory] > a.opts.MaxBytes:
 		return httpbody.Errorf(http.StatusBadRequest, "memory would total %g megabytes, past the cap of %g", mebibytes(totals[kindMemory]), mebibytes(a.opts.MaxBytes))
 	}
-	grows := old == nil || old.died != "" || next.kind == kindMemory && next.amount > old.amount
+	needsWorker := old == nil || old.died != ""
+	grows := needsWorker || (next.kind == kindMemory && next.amount > old.amount)
 	if !grows || a.opts.AllowOOM {
 		return nil
 	}

@@ -80,7 +80,9 @@ func (a *Agent) measureMemory() {
 		a.overhead = overhead
 	}
 	for w := range a.workers {
-		w.counted = w.counted || w.last.CPU > 0 && (settled || !a.cgroup.owned)
+		if w.last.CPU > 0 && (settled || !a.cgroup.owned) {
+			w.counted = true
+		}
 	}
 }
 

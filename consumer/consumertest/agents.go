@@ -91,7 +91,8 @@ func (c *Cluster) choose(at consumer.Endpoint) *pod {
 // Consume implements [consumer.Agents]. A Service chooses a pod at random, as kube-proxy does.
 func (c *Cluster) Consume(ctx context.Context, at consumer.Endpoint, r consumer.Request) (name string, err error) {
 	err = c.call(ctx, at, func(p *pod) error {
-		if r.Amount < 0 || r.Duration < 0 || r.Resource != v1.ResourceCPU && r.Resource != v1.ResourceMemory {
+		isKnown := r.Resource == v1.ResourceCPU || r.Resource == v1.ResourceMemory
+		if r.Amount < 0 || r.Duration < 0 || !isKnown {
 			return fmt.Errorf("%w: %d of %s for %s", consumer.ErrRefused, r.Amount, r.Resource, r.Duration)
 		}
 		total := p.status().Requested.Bytes - p.requests[r.ID].Amount + r.Amount

@@ -116,7 +116,8 @@ func (c *Cluster) change(do func()) {
 func (c *Cluster) place(p *pod, pinned string) {
 	p.Waiting = "no node has room"
 	for _, node := range c.nodes {
-		if node.Name == pinned || pinned == "" && c.fits(p, node) {
+		fitsUnpinned := pinned == "" && c.fits(p, node)
+		if node.Name == pinned || fitsUnpinned {
 			p.Node = node.Name
 			p.Waiting = ""
 			p.readyAt = time.Now().Add(c.StartDelay)

@@ -99,7 +99,7 @@ func (a *Agents) call(ctx context.Context, at consumer.Endpoint, path string, fo
 		return &r, nil
 	case code == http.StatusNotFound:
 		return nil, fmt.Errorf("calling %s: %w: %.300s", at.Name, errNotFound, why)
-	case code == http.StatusForbidden || own && code/100 == 4:
+	case code == http.StatusForbidden, own && code/100 == 4:
 		return nil, fmt.Errorf("%s: %w: %.300s", at.Name, consumer.ErrRefused, why)
 	default:
 		return nil, fmt.Errorf("calling %s: %s: %.300s", at.Name, resp.Status, why)

@@ -64,8 +64,11 @@ func (c *Cluster) Create(ctx context.Context, spec consumer.Spec) (consumer.Endp
 	// A call that is cut short may still have created its object, and then nobody would know of it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if err := c.createRunner(ctx, spec); err != nil || bare(spec) {
+	if err := c.createRunner(ctx, spec); err != nil {
 		return consumer.Endpoint{}, explain(err)
+	}
+	if bare(spec) {
+		return consumer.Endpoint{}, nil
 	}
 	service, err := c.clientset.CoreV1().Services(c.namespace).Create(ctx, newService(spec), metav1.CreateOptions{})
 	if err != nil {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -67,7 +66,13 @@ func (w *watcher) parseFlags(env cli.Env) error {
 		return cli.BadInputf("--interval must be above zero")
 	}
 	w.service.TLS, err = w.server.TLS.Config(env.Log)
-	return cmp.Or(err, w.pace.check(), w.parse(env))
+	if err != nil {
+		return err
+	}
+	if err := w.pace.check(); err != nil {
+		return err
+	}
+	return w.parse(env)
 }
 
 func (w *watcher) run(ctx context.Context, env cli.Env) (err error) {

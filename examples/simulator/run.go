@@ -108,8 +108,11 @@ func writeTable(w io.Writer, results []simulator.Result) error {
 			rows = append(rows, []string{r.Namespace, r.Name, string(r.State), r.Node, r.Reason})
 		}
 	}
-	if err := table.Write(w, rows); err != nil || bound == 0 {
+	if err := table.Write(w, rows); err != nil {
 		return err
+	}
+	if bound == 0 {
+		return nil
 	}
 	_, err := fmt.Fprintf(w, "\nPods that came with their node: %d (--reschedule places them afresh)\n", bound)
 	return err

@@ -52,7 +52,10 @@ func urlOf(listener net.Listener, tls bool) string {
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return map[bool]string{false: "http://", true: "https://"}[tls] + address.String()
+	if tls {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
 }
 
 var serveCommand = cli.Command{

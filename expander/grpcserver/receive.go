@@ -102,7 +102,9 @@ func (u *upload) readPieces(ctx context.Context, raw piecewise, req *request) er
 
 	var message mem.BufferSlice
 	defer func() { message.Free() }()
-	for got, left := 0, int(size); left > 0; {
+	got := 0
+	left := int(size)
+	for left > 0 {
 		n := min(left, freeBytes)
 		timeout := readTimeout
 		if got > 0 {

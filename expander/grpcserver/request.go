@@ -83,7 +83,12 @@ func (req *request) read(chunks [][]byte) error {
 		return err
 	}
 	for i, option := range req.options {
-		if data, node := r.templates[option.ID], new(v1.Node); len(data) > 0 && req.decode("the template of "+option.ID, data, node) == nil {
+		data := r.templates[option.ID]
+		if len(data) == 0 {
+			continue
+		}
+		node := new(v1.Node)
+		if err := req.decode("the template of "+option.ID, data, node); err == nil {
 			req.options[i].Node = node
 		}
 	}
@@ -235,7 +240,8 @@ func (req *request) decode(what string, data []byte, into message) error {
 // unmarshal refuses a runaway quantity, which is a string in field 1 of its message.
 func unmarshal(data []byte, into message) error {
 	var spoiled []byte
-	for rest, found := data, true; found; {
+	rest := data
+	for found := true; found; {
 		_, rest, found = bytes.Cut(rest, []byte{1<<3 | byte(protowire.BytesType)})
 		if text, n := protowire.ConsumeBytes(rest); n > 0 && quantity.Runaway(text) {
 			if spoiled == nil {

@@ -123,7 +123,8 @@ func (w *wire) fields(end int, visit func(field) error) error {
 		case kind == protowire.BytesType:
 			size, err = w.varint(end)
 		case kind == protowire.Fixed32Type:
-			f.number, size = 0, 4 // no field of ours
+			f.number = 0 // no field of ours
+			size = 4
 		case kind == protowire.Fixed64Type:
 			f.number = 0
 			size = 8

@@ -25,7 +25,8 @@ func (b builder) arch(settings yamlfile.Node) (expander.Step, error) {
 	switch {
 	case preferLater:
 		opts.Prefer = b.preferStep[:min(1, len(b.preferStep))]
-		if _, err := arch.NewDecider(b.opts.Resolver, opts); err != nil || len(opts.Warnings()) > 0 {
+		_, err := arch.NewDecider(b.opts.Resolver, opts)
+		if err != nil || len(opts.Warnings()) > 0 {
 			opts.Prefer = nil // the prefer step reports it, with its own line
 		}
 	case fields["prefer"].Empty():

@@ -48,7 +48,10 @@ func parseSpotHistory(text []byte) (*table, error) {
 			k.os = "windows"
 		}
 		next := dated{hourly, strings.HasPrefix(product, k.os), e.Timestamp}
-		if old, seen := newest[k]; !seen || next.plain && !old.plain || next.plain == old.plain && next.at.After(old.at) {
+		old, seen := newest[k]
+		isPlainer := next.plain && !old.plain
+		isNewer := next.plain == old.plain && next.at.After(old.at)
+		if !seen || isPlainer || isNewer {
 			newest[k] = next
 		}
 		if len(newest) > maxRows {

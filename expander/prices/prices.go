@@ -83,7 +83,8 @@ func New(location string, opts Options) (*Source, error) {
 	period := time.Second
 	if strings.Contains(location, "://") {
 		u, err := url.Parse(location)
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+		if !isWeb || u.Host == "" {
 			return nil, errors.New("the prices' URL is not a valid http or https URL")
 		}
 		s.url = u

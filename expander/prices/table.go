@@ -92,7 +92,8 @@ func closest(rows []row, node key) (closest row, found bool) {
 				contradicts = true
 			}
 		}
-		if !contradicts && (!found || score > best || score == best && r.hourly > closest.hourly) {
+		isDearerMatch := score == best && r.hourly > closest.hourly
+		if !contradicts && (!found || score > best || isDearerMatch) {
 			closest = r
 			best = score
 			found = true

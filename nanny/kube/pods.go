@@ -83,9 +83,11 @@ func resizeStatus(pod *v1.Pod) nanny.Pod {
 func (c *Client) ResizePod(ctx context.Context, pod nanny.Pod, set *v1.ResourceRequirements) error {
 	pods := c.clientset.CoreV1().Pods(c.target.Namespace)
 	current, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && current.UID != pod.UID {
+	wasReplaced := err == nil && current.UID != pod.UID
+	if apierrors.IsNotFound(err) || wasReplaced {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("reading pod %s: %w", pod.Name, err)
 	}
 	found, ok := findContainer(&current.Spec, c.target.Container)

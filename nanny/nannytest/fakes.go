@@ -129,7 +129,10 @@ func (c *Cluster) CountNodes(ctx context.Context) (nodes uint64, err error) {
 // ContainerResources implements [nanny.KubernetesClient].
 func (c *Cluster) ContainerResources(ctx context.Context) (r *v1.ResourceRequirements, err error) {
 	if err = fault.Enter(ctx, &c.Injector); err == nil {
-		c.locked(func() { r, c.lastRead = c.template.DeepCopy(), c.template.DeepCopy() })
+		c.locked(func() {
+			r = c.template.DeepCopy()
+			c.lastRead = c.template.DeepCopy()
+		})
 	}
 	return r, err
 }

@@ -133,7 +133,7 @@ func (c *Cluster) Bind(ctx context.Context, b schedext.Binding) error {
 	key := b.Namespace + "/" + b.Name
 	pod, ok := c.pods[key]
 	switch {
-	case !ok || b.UID != "" && b.UID != pod.UID:
+	case !ok, b.UID != "" && b.UID != pod.UID:
 		return fmt.Errorf("pod %s with UID %q does not exist", key, b.UID)
 	case pod.Node != "":
 		return fmt.Errorf("pod %s is already bound to node %s", key, pod.Node)

@@ -121,7 +121,7 @@ func (c *Cluster) Evict(ctx context.Context, pod *v1.Pod, force bool) error {
 	pods := c.client.CoreV1().Pods(pod.Namespace)
 	present, getErr := pods.Get(ctx, pod.Name, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(getErr) || getErr == nil && present.UID != pod.UID:
+	case apierrors.IsNotFound(getErr), getErr == nil && present.UID != pod.UID:
 		return nil
 	case !apierrors.IsTooManyRequests(err):
 		return fmt.Errorf("evicting %s: %w", pod.Name, err)
@@ -129,7 +129,8 @@ func (c *Cluster) Evict(ctx context.Context, pod *v1.Pod, force bool) error {
 		return fmt.Errorf("%w of %s", move.ErrBudget, pod.Name)
 	}
 	// Only as it was just seen, so that a pod which has become Ready since is not deleted.
-	return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &present.ResourceVersion}})
+	unchanged := &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &present.ResourceVersion}
+	return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: unchanged})
 }
 
 // UpdateOrder implements [move.Cluster].
@@ -149,8 +150,11 @@ func (c *Cluster) UpdateOrder(ctx context.Context, ref move.Ref, change func(*mo
 		}
 		data := map[string]string{}
 		maps.Copy(data, stored.Data)
-		if err := move.ChangeOrder(data, ref, change); err != nil || maps.Equal(data, stored.Data) {
+		if err := move.ChangeOrder(data, ref, change); err != nil {
 			return err
+		}
+		if maps.Equal(data, stored.Data) {
+			return nil
 		}
 		stored.Data = data
 		if isNew {

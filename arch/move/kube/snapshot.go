@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -53,21 +52,26 @@ func (c *Cluster) Snapshot(ctx context.Context, namespace string) (*move.Snapsho
 	s := &move.Snapshot{WebhookNamespace: c.namespace}
 	core := c.client.CoreV1()
 	apps := c.client.AppsV1()
-	if err := addAll(ctx, s, "nodes", core.Nodes().List); err != nil {
-		return nil, err
+	budgets := c.client.PolicyV1().PodDisruptionBudgets(namespace)
+	reads := []func() error{
+		func() error { return addAll(ctx, s, "nodes", core.Nodes().List) },
+		func() error { return addAll(ctx, s, "pods", core.Pods(namespace).List) },
+		func() error { return addAll(ctx, s, "deployments", apps.Deployments(namespace).List) },
+		func() error { return addAll(ctx, s, "statefulsets", apps.StatefulSets(namespace).List) },
+		func() error { return optional(addAll(ctx, s, "daemonsets", apps.DaemonSets("").List)) },
+		func() error { return optional(addAll(ctx, s, "namespaces", core.Namespaces().List)) },
+		func() error { return optional(addAll(ctx, s, "disruption budgets", budgets.List)) },
+		func() error { return optional(addAll(ctx, s, "volumes", core.PersistentVolumes().List)) },
+		func() error { return optional(addAll(ctx, s, "claims", core.PersistentVolumeClaims(namespace).List)) },
+		func() error { return optional(c.findWebhook(ctx, s)) },
+		func() error { return c.readOrders(ctx, s) },
 	}
-	return s, cmp.Or(
-		addAll(ctx, s, "pods", core.Pods(namespace).List),
-		addAll(ctx, s, "deployments", apps.Deployments(namespace).List),
-		addAll(ctx, s, "statefulsets", apps.StatefulSets(namespace).List),
-		optional(addAll(ctx, s, "daemonsets", apps.DaemonSets("").List)),
-		optional(addAll(ctx, s, "namespaces", core.Namespaces().List)),
-		optional(addAll(ctx, s, "disruption budgets", c.client.PolicyV1().PodDisruptionBudgets(namespace).List)),
-		optional(addAll(ctx, s, "volumes", core.PersistentVolumes().List)),
-		optional(addAll(ctx, s, "claims", core.PersistentVolumeClaims(namespace).List)),
-		optional(c.findWebhook(ctx, s)),
-		c.readOrders(ctx, s),
-	)
+	for _, read := range reads {
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 func (c *Cluster) findWebhook(ctx context.Context, s *move.Snapshot) error {

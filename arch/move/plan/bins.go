@@ -90,14 +90,22 @@ func needsOwnNode(spec *v1.PodSpec) bool {
 	hasHostPort := func(c v1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(p v1.ContainerPort) bool { return p.HostPort != 0 })
 	}
-	repels := spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil && len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	return repels || slices.ContainsFunc(spec.Containers, hasHostPort)
+	if slices.ContainsFunc(spec.Containers, hasHostPort) {
+		return true
+	}
+	if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
+		return false
+	}
+	return len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
 // takes leaves the headroom free. An empty node is asked with none, so that a large pod can have it to itself.
 func (b *bin) takes(w *wish, headroom float64) bool {
 	hasRoom := b.used.plus(w.size).within(b.room.less(headroom))
-	return hasRoom && !b.apart[w.ref] && selects(w.spec, b.Node) && hasDevices(w.spec, b.Node) && reaches(w.volumes, b.Node)
+	if !hasRoom || b.apart[w.ref] {
+		return false
+	}
+	return selects(w.spec, b.Node) && hasDevices(w.spec, b.Node) && reaches(w.volumes, b.Node)
 }
 
 func reaches(volumes []*v1.PersistentVolume, n *v1.Node) bool {
@@ -108,7 +116,9 @@ func reaches(volumes []*v1.PersistentVolume, n *v1.Node) bool {
 func hasDevices(p *v1.Pod, n *v1.Node) bool {
 	for _, c := range p.Spec.Containers {
 		for name, amount := range c.Resources.Requests {
-			if offered := n.Status.Allocatable[name]; strings.Contains(string(name), "/") && offered.Cmp(amount) < 0 {
+			isExtended := strings.Contains(string(name), "/")
+			offered := n.Status.Allocatable[name]
+			if isExtended && offered.Cmp(amount) < 0 {
 				return false
 			}
 		}

@@ -13,7 +13,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -112,8 +111,11 @@ func Make(ctx context.Context, status move.Status, source expander.PriceSource, 
 		return Plan{}, fmt.Errorf("the headroom %v is not from 0 to 0.9", opts.Headroom)
 	}
 	c := newCluster(ctx, status, source, opts)
+	if len(c.nodes) == 0 {
+		return Plan{}, errors.New("the cluster has no nodes")
+	}
 	if len(c.unpriced) == len(c.nodes) {
-		return Plan{}, fmt.Errorf("no node has a price; the first is %s", strings.Join(c.unpriced[:min(1, len(c.unpriced))], ""))
+		return Plan{}, fmt.Errorf("no node has a price; the first is %s", c.unpriced[0])
 	}
 	if len(c.offers) == 0 {
 		return Plan{}, fmt.Errorf("no type of %s node has a price: give the prices the columns architecture, cores and memory", status.To)

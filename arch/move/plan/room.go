@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -84,7 +83,10 @@ func tryStep(ctx context.Context, sim *simulator.Simulator, step *move.Step) err
 		if avoids {
 			step.Skip = "there is no room on a second node, and its replicas are not to be piled on one (--assume-autoscaler)"
 		}
-		return cmp.Or(deletePods(sim, step.Leaving[:i+1]), sim.AddPods(asRunning(step.Leaving)...))
+		if err := deletePods(sim, step.Leaving[:i+1]); err != nil {
+			return err
+		}
+		return sim.AddPods(asRunning(step.Leaving)...)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,26 +15,42 @@ import (
 // newSimulator has the nodes and the snapshot's volumes. It scores a sample of a hundred
 // nodes for each pod, as a large cluster's scheduler may, so that its time grows only with the pods.
 func newSimulator(snapshot *move.Snapshot, nodes []*v1.Node) (*simulator.Simulator, error) {
-	sim, err := simulator.New(&schedulerv1.KubeSchedulerConfiguration{PercentageOfNodesToScore: new(int32(1))}, simulator.Options{HistoryBytes: 1})
+	config := &schedulerv1.KubeSchedulerConfiguration{PercentageOfNodesToScore: new(int32(1))}
+	sim, err := simulator.New(config, simulator.Options{HistoryBytes: 1})
 	if err != nil {
 		return nil, err
 	}
-	if err := sim.AddNodes(nodes...); err != nil || len(snapshot.Volumes) == 0 {
-		return sim, err
+	if err := sim.AddNodes(nodes...); err != nil {
+		return nil, err
+	}
+	if err := loadVolumes(sim, snapshot); err != nil {
+		return nil, err
+	}
+	return sim, nil
+}
+
+// loadVolumes goes by way of JSON, since the simulator takes volumes and claims only from files.
+func loadVolumes(sim *simulator.Simulator, snapshot *move.Snapshot) error {
+	if len(snapshot.Volumes) == 0 {
+		return nil
 	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	for _, volume := range snapshot.Volumes {
 		typed := *volume
 		typed.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolume"}
-		err = cmp.Or(err, encoder.Encode(typed))
+		if err := encoder.Encode(typed); err != nil {
+			return err
+		}
 	}
 	for _, claim := range snapshot.Claims {
 		typed := *claim
 		typed.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
-		err = cmp.Or(err, encoder.Encode(typed))
+		if err := encoder.Encode(typed); err != nil {
+			return err
+		}
 	}
-	return sim, cmp.Or(err, sim.Load("the volumes", &text))
+	return sim.Load("the volumes", &text)
 }
 
 // forSimulation gives a copy of the pod that any scheduler takes, that evicts nothing, and that is on the node if one is named.

@@ -71,8 +71,11 @@ func (b *bins) replace(ctx context.Context, n *node) (replaced bool, err error) 
 		}
 		b.tries--
 		misfits, err := b.simulate(ctx)
-		if err != nil || len(misfits) == 0 {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		if len(misfits) == 0 {
+			return true, nil
 		}
 	}
 	b.layout.nodes = before
@@ -94,7 +97,10 @@ func (b *bins) substitutes(n *node) []*node {
 	var found []*node
 	seen := map[string]bool{}
 	for _, c := range candidates {
-		suits := c != nil && c.architecture == n.architecture && c.zone() == n.zone() && c.hourly < n.hourly && !c.Spec.Unschedulable
+		if c == nil || c.Spec.Unschedulable {
+			continue
+		}
+		suits := c.architecture == n.architecture && c.zone() == n.zone() && c.hourly < n.hourly
 		if suits && !seen[instanceTypeOf(c.Node)] && !slices.Contains(b.layout.nodes, c) {
 			seen[instanceTypeOf(c.Node)] = true
 			found = append(found, c)

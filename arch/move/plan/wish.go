@@ -101,5 +101,6 @@ func scaled(containers []v1.Container, ratio float64) []v1.Container {
 }
 
 func (p *pod) canMove() bool {
-	return p.row != nil && p.row.State == move.Movable && p.fixed == "" && (p.ref.Replaceable() || p.ref.Kind == "Job")
+	comesBack := p.ref.Replaceable() || p.ref.Kind == "Job"
+	return p.row != nil && p.row.State == move.Movable && p.fixed == "" && comesBack
 }

@@ -142,7 +142,8 @@ func (r *Registry) authorize(w http.ResponseWriter, req *http.Request) {
 	token := r.token
 	r.mu.Unlock()
 	user, password, _ := req.BasicAuth()
-	known := r.opts.Username == "" || user == r.opts.Username && password == r.opts.Password
+	loginMatches := user == r.opts.Username && password == r.opts.Password
+	known := r.opts.Username == "" || loginMatches
 	switch {
 	case r.opts.Bearer && req.URL.Path == "/token" && known:
 		_, _ = fmt.Fprintf(w, `{"token":%q}`, token)

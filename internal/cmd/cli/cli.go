@@ -96,7 +96,13 @@ func (c Command) Execute(ctx context.Context, env Env) int {
 func (c Command) subcommandIn(args []string) (sub Command, at int) {
 	for i, arg := range args {
 		for _, sub := range c.Subcommands {
-			if arg == sub.Name && (i == 0 || c.Setup == nil && sub.areOnlyFlags(args[:i])) {
+			if arg != sub.Name {
+				continue
+			}
+			if i == 0 {
+				return sub, i
+			}
+			if c.Setup == nil && sub.areOnlyFlags(args[:i]) {
 				return sub, i
 			}
 		}

@@ -73,7 +73,9 @@ func (s *Scanner) Objects() int { return s.objects }
 // Peek passes white space and returns the next byte, or 0 at the end.
 func (s *Scanner) Peek() byte {
 	for ; s.pos < len(s.data); s.pos++ {
-		if c := s.data[s.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+		c := s.data[s.pos]
+		isSpace := c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r')
+		if !isSpace {
 			return c
 		}
 	}
@@ -308,7 +310,12 @@ func escapeLength(b []byte) int {
 	return 0
 }
 
-func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
+func isHex(c byte) bool {
+	isDigit := '0' <= c && c <= '9'
+	lower := c | 0x20
+	isLetter := 'a' <= lower && lower <= 'f'
+	return isDigit || isLetter
+}
 
 func (s *Scanner) number() {
 	s.accept('-', '-')

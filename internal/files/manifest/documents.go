@@ -186,10 +186,12 @@ var anchor = regexp.MustCompile(`[\s\[{,]&[\w-]`)
 // jsonStream reads one or more JSON values. What is not JSON may be YAML in flow style.
 func (p *parser) jsonStream(doc chunk) {
 	s := jsonscan.New(doc.text)
-	for line, passed := doc.line, 0; s.Peek() != 0 && !p.stopped(); {
+	line := doc.line
+	passed := 0
+	for s.Peek() != 0 && !p.stopped() {
 		value := s.Span(s.Skip)
 		start := cap(doc.text) - cap(value)
-		line = line + textfile.Line(doc.text[passed:], int64(start-passed)) - 1
+		line += textfile.Line(doc.text[passed:], int64(start-passed)) - 1
 		passed = start
 		if s.Err() == nil {
 			p.value(value, line, true, metav1.TypeMeta{}, 0)

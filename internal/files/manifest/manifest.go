@@ -156,7 +156,10 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Object, error) {
 	for _, path := range paths {
 		if path == "-" {
 			collect(Read("stdin", stdin))
-		} else if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil || !info.IsDir() {
 			readFile(path)
 		} else {
 			collect(nil, walk(path, readFile))
@@ -325,7 +328,7 @@ func (p *parser) items(data []byte, line int, counted bool, inherited metav1.Typ
 		item := s.Span(s.Skip)
 		start := cap(data) - cap(item)
 		if counted {
-			line = line + textfile.Line(data[passed:], int64(start-passed)) - 1
+			line += textfile.Line(data[passed:], int64(start-passed)) - 1
 			passed = start
 		}
 		if !p.stopped() {

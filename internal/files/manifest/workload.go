@@ -114,7 +114,8 @@ func NewOwners(objects []Object) Owners {
 
 // Top gives the index of object i's topmost built-in owner that is among the objects, or i.
 func (o Owners) Top(i int) int {
-	for at, steps := i, 0; steps < 8; steps++ {
+	at := i
+	for range 8 {
 		meta := o.objects[at].Metadata
 		owner := slices.IndexFunc(meta.OwnerReferences, func(r metav1.OwnerReference) bool {
 			_, ok := o.index[ownerKey{r.Kind, string(meta.Namespace), r.Name}]

@@ -129,15 +129,18 @@ func newTerm(selector map[string]string, expressions Expressions) term {
 
 func (t term) admits(p Platform) bool {
 	// A node may lack the beta labels, but where it has them they agree with the others.
-	return t.os.admits(p.OS) && t.architecture.admits(p.Architecture) &&
-		(t.betaOS.admits(p.OS) || !t.betaOS.needed()) && (t.betaArchitecture.admits(p.Architecture) || !t.betaArchitecture.needed())
+	betaOSAgrees := t.betaOS.admits(p.OS) || !t.betaOS.needed()
+	betaArchitectureAgrees := t.betaArchitecture.admits(p.Architecture) || !t.betaArchitecture.needed()
+	return t.os.admits(p.OS) && t.architecture.admits(p.Architecture) && betaOSAgrees && betaArchitectureAgrees
 }
 
 // within reports whether each node that the term matches has one of the platforms.
 func (t term) within(platforms []Platform) bool {
 	systems, fewSystems := t.os.values()
 	architectures, fewArchitectures := t.architecture.values()
-	if fewSystems && len(systems) == 0 || fewArchitectures && len(architectures) == 0 {
+	admitsNoSystem := fewSystems && len(systems) == 0
+	admitsNoArchitecture := fewArchitectures && len(architectures) == 0
+	if admitsNoSystem || admitsNoArchitecture {
 		return true
 	}
 	for _, os := range systems {
@@ -163,7 +166,13 @@ func (l label) needed() bool { return l.has(v1.NodeSelectorOpIn) || l.has(v1.Nod
 func (l label) admits(value string) bool {
 	return !slices.ContainsFunc(l, func(e v1.NodeSelectorRequirement) bool {
 		listed := slices.Contains(e.Values, value)
-		return e.Operator == v1.NodeSelectorOpDoesNotExist || e.Operator == v1.NodeSelectorOpIn && !listed || e.Operator == v1.NodeSelectorOpNotIn && listed
+		switch e.Operator {
+		case v1.NodeSelectorOpIn:
+			return !listed
+		case v1.NodeSelectorOpNotIn:
+			return listed
+		}
+		return e.Operator == v1.NodeSelectorOpDoesNotExist
 	})
 }
 

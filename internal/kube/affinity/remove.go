@@ -66,7 +66,8 @@ func (e *Editor) removeExpressions(terms []v1.NodeSelectorTerm, index int, n Nar
 	}
 	for i, text := range n.Expressions {
 		found := (*list)[n.At+i]
-		if describe(found) != text || found.Key != v1.LabelOSStable && found.Key != v1.LabelArchStable {
+		isAboutPlatform := found.Key == v1.LabelOSStable || found.Key == v1.LabelArchStable
+		if describe(found) != text || !isAboutPlatform {
 			return false
 		}
 	}
@@ -100,7 +101,10 @@ func (e *Editor) removeToleration(taint string) bool {
 // removeShells drops the objects that Add created, if they are empty again.
 func (e *Editor) removeShells(created string) {
 	affinity := e.Spec.Affinity
-	if created == "" || affinity == nil || affinity.NodeAffinity == nil || Required(e.Spec) != nil || len(preferred(e.Spec)) > 0 {
+	if created == "" || affinity == nil || affinity.NodeAffinity == nil {
+		return
+	}
+	if Required(e.Spec) != nil || len(preferred(e.Spec)) > 0 {
 		return
 	}
 	if created == "affinity" && affinity.PodAffinity == nil && affinity.PodAntiAffinity == nil {

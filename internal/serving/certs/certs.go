@@ -60,7 +60,8 @@ func create(template *x509.Certificate, validFor time.Duration, authority *tls.C
 		return Pair{}, err
 	}
 	now := time.Now()
-	template.NotBefore, template.NotAfter = now.Add(-time.Hour), now.Add(validFor) // clocks differ
+	template.NotBefore = now.Add(-time.Hour) // clocks differ
+	template.NotAfter = now.Add(validFor)
 	template.BasicConstraintsValid = true
 	if authority == nil {
 		authority = &tls.Certificate{Leaf: template, PrivateKey: key}

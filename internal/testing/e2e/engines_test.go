@@ -1,13 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -278,18 +279,65 @@ func TestTheRealEngine(t *testing.T) {
 
 	// Interrupted while its programs run, it leaves nothing behind.
 	run := tc.Run(t, binary, "run", "-f", input, "--engine=real")
-	leftovers := func() []string {
-		entries, err := os.ReadDir(scratch)
-		require.NoError(t, err)
-		var names []string
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
-		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "kubemoor-simulator-") })
-	}
-	tc.Poll(t, func() bool { return len(leftovers()) > 0 })
+	tc.Poll(t, func() bool { return len(controlPlanesIn(t, scratch)) > 0 })
 	run.Stop()
-	assert.Empty(t, leftovers())
+	assert.Empty(t, controlPlanesIn(t, scratch))
+}
+
+// controlPlanesIn lists the directories that the real engine has made.
+func controlPlanesIn(t testing.TB, dir string) []string {
+	found, err := filepath.Glob(filepath.Join(dir, "kubemoor-simulator-*"))
+	require.NoError(t, err)
+	return found
+}
+
+func TestThePageWithTheRealEngine(t *testing.T) {
+	tc.Program(t, "kube-scheduler")
+	binary := tc.Binary(t, "simulator")
+	input := tc.WriteFile(t, "cluster.yaml", highlyAvailable(3, 1, 4))
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	address := tc.FreeAddress(t)
+	url := "http://" + address
+	server := tc.Run(t, binary, "serve", "--engine=real", "--listen="+address, "-f", input)
+	server.WaitForURL(t, url+"/readyz")
+
+	waitForStates := func(want map[simulator.State]int) {
+		tc.Eventually(t, func(c *assert.CollectT) {
+			body, err := tc.Get(t.Context(), http.DefaultClient, url+"/api/state")
+			require.NoError(c, err)
+			var page struct {
+				Busy bool
+				Pods []struct{ State simulator.State }
+			}
+			require.NoError(c, json.Unmarshal([]byte(body), &page))
+			got := map[simulator.State]int{}
+			for _, pod := range page.Pods {
+				got[pod.State]++
+			}
+			assert.False(c, page.Busy)
+			assert.Equal(c, want, got)
+		})
+	}
+	post := func(path, body string) int {
+		reply, err := http.Post(url+path, "application/yaml", strings.NewReader(body))
+		require.NoError(t, err)
+		require.NoError(t, reply.Body.Close())
+		return reply.StatusCode
+	}
+	waitForStates(map[simulator.State]int{simulator.Scheduled: 3, simulator.Unschedulable: 1})
+
+	t.Log("after an edit that is refused, one that adds a node places the last replica")
+	assert.Equal(t, http.StatusBadRequest, post("/api/objects", "{kind: Node"))
+	assert.Equal(t, http.StatusNoContent, post("/api/objects", `{apiVersion: v1, kind: Node, status: {capacity: {cpu: 8, memory: 32Gi, pods: 110}},
+ metadata: {name: more, labels: {kubernetes.io/hostname: more, topology.kubernetes.io/zone: z0, kubernetes.io/os: linux, kubernetes.io/arch: amd64}}}`))
+	waitForStates(map[simulator.State]int{simulator.Scheduled: 4})
+
+	t.Log("stopped in the middle of a run, it leaves nothing behind")
+	assert.Equal(t, http.StatusNoContent, post("/api/rerun", ""))
+	tc.Poll(t, func() bool { return len(controlPlanesIn(t, scratch)) > 0 })
+	assert.Zero(t, server.Stop())
+	assert.Empty(t, controlPlanesIn(t, scratch))
 }
 
 // BenchmarkEngines schedules 1,000 pods with anti-affinity and spread on 500 nodes. The real engine's

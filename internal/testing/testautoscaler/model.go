@@ -25,7 +25,8 @@ type room struct {
 
 func (r *room) take(w Workload) bool {
 	runs := w.Runs == "multi" || w.Runs == r.architecture
-	if !runs || r.pods == 0 || w.MilliCPU > r.MilliCPU || w.MiB > r.MiB || w.GPUs > r.GPUs {
+	fits := r.pods != 0 && w.MilliCPU <= r.MilliCPU && w.MiB <= r.MiB && w.GPUs <= r.GPUs
+	if !runs || !fits {
 		return false
 	}
 	r.Size = Size{r.MilliCPU - w.MilliCPU, r.MiB - w.MiB, r.GPUs - w.GPUs}

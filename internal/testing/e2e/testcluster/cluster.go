@@ -111,7 +111,8 @@ func RESTConfig(t testing.TB, kubeconfig string) *rest.Config {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	require.NoError(t, err)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{} // tests read warnings through kubectl
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{} // tests read warnings through kubectl
 	return config
 }
 

@@ -111,7 +111,9 @@ type Process struct {
 func Run(t testing.TB, path string, args ...string) *Process {
 	t.Helper()
 	p := &Process{cmd: command(context.WithoutCancel(t.Context()), path, args...), done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = p, p, time.Second
+	p.cmd.Stdout = p
+	p.cmd.Stderr = p
+	p.cmd.WaitDelay = time.Second
 	require.NoError(t, p.cmd.Start())
 	go func() {
 		defer close(p.done)

@@ -76,7 +76,9 @@ func Validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 	binders := 0
 	for i, e := range config.Extenders {
 		fail := func(problem string) { errs = append(errs, fmt.Errorf("extenders[%d]: %s", i, problem)) }
-		if u, err := url.Parse(e.URLPrefix); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		u, err := url.Parse(e.URLPrefix)
+		isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+		if !isWeb || u.Host == "" {
 			fail("urlPrefix is not an http or https URL")
 		}
 		if e.PrioritizeVerb != "" && e.Weight <= 0 {
@@ -101,7 +103,8 @@ func Validate(config *schedulerv1.KubeSchedulerConfiguration) error {
 	percentages := []*int32{config.PercentageOfNodesToScore}
 	for i, p := range config.Profiles {
 		name := *cmp.Or(p.SchedulerName, new(""))
-		if name == "" && len(config.Profiles) > 1 || slices.Contains(names, name) {
+		lacksName := name == "" && len(config.Profiles) > 1
+		if lacksName || slices.Contains(names, name) {
 			errs = append(errs, fmt.Errorf("profiles[%d] needs a schedulerName of its own", i))
 		}
 		names = append(names, name)

@@ -63,7 +63,7 @@ func newTransport(e schedulerv1.Extender) (*http.Transport, error) {
 		CAData: given.CAData, CertData: given.CertData, KeyData: given.KeyData,
 		ServerName: given.ServerName,
 		// kube-scheduler checks nothing under enableHTTPS without an authority.
-		Insecure: given.Insecure || e.EnableHTTPS && !hasAuthority,
+		Insecure: given.Insecure || (e.EnableHTTPS && !hasAuthority),
 	}})
 	if err != nil {
 		return nil, err

@@ -98,10 +98,13 @@ func (c *cluster) add(b batch) error {
 		pods[i], err = newPod(given, c.serial+i, classes)
 		if err != nil {
 			return err
-		} else if key := pods[i].key(); c.byKey[key] != nil && !b.replaced[key] || taken[key] {
+		}
+		key := pods[i].key()
+		isInCluster := c.byKey[key] != nil && !b.replaced[key]
+		if isInCluster || taken[key] {
 			return fmt.Errorf("there is already a pod named %q", key)
 		}
-		taken[pods[i].key()] = true
+		taken[key] = true
 	}
 	c.deletePods(b.replaced)
 	for _, o := range b.objects {
@@ -195,7 +198,8 @@ func (c *cluster) deletePods(keys map[string]bool) {
 func (p *pod) belongsToNode() bool {
 	_, isStatic := p.given.Annotations[v1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(p.given)
-	return isStatic || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+	isNodes := owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+	return isStatic || isNodes
 }
 
 // unbind sends a pod back to the queue, as if its controller had made it again.

@@ -77,8 +77,14 @@ func (e *expansion) expand(o manifest.Object) error {
 			VolumeClaimTemplates []struct{ Metadata manifest.Metadata }
 		}
 	}
-	if err := cmp.Or(manifest.Decode(o, &more), located(o, checkSpec(&w.Template.Spec))); err != nil || more.Spec.Suspend {
+	if err := manifest.Decode(o, &more); err != nil {
 		return err
+	}
+	if err := checkSpec(&w.Template.Spec); err != nil {
+		return located(o, err)
+	}
+	if more.Spec.Suspend {
+		return nil
 	}
 	template := &v1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
 	template.Namespace = view.Namespace(o.Metadata.Namespace)
@@ -98,7 +104,8 @@ func (e *expansion) expand(o manifest.Object) error {
 	if e.parts > maxSnapshotParts {
 		return located(o, errTooManyParts)
 	}
-	for i, serial := 0, 0; i < missing; serial++ {
+	i := 0
+	for serial := 0; i < missing; serial++ {
 		pod := *template
 		pod.Name = fmt.Sprint(o.Name(), "-", serial)
 		if e.taken[view.Key(pod.Namespace, pod.Name)] {
@@ -201,7 +208,8 @@ func (e *expansion) retire(o manifest.Object, replicas int) []*v1.Pod {
 		// Only the simulator gives a Deployment pods of its own. Some snapshots have them without the template.
 		ofUnknownTemplate := !known && metav1.GetControllerOfNoCopy(pod).Kind == "Deployment"
 		surplus := known && o.Kind != "DaemonSet" && len(kept) >= replicas
-		if old != nil && old.given == pod && (changed || ofUnknownTemplate || surplus) {
+		mustGo := changed || ofUnknownTemplate || surplus
+		if old != nil && old.given == pod && mustGo {
 			e.replaced[podKey] = true
 			delete(e.taken, podKey)
 		} else {

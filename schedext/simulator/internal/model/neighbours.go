@@ -104,7 +104,8 @@ func (near *neighbours) matter() bool {
 func (near *neighbours) refusal(n *node) (reason string, unresolvable bool) {
 	for _, t := range near.required {
 		_, labelled := n.given.Labels[t.topologyKey]
-		if !labelled || !near.isFirst && near.wanted.at(n, t.topologyKey) == 0 {
+		lacksCompany := !near.isFirst && near.wanted.at(n, t.topologyKey) == 0
+		if !labelled || lacksCompany {
 			return "node(s) didn't match pod affinity rules", true
 		}
 	}

@@ -71,8 +71,10 @@ func pack(nodes []*node) {
 		return shared[text]
 	}
 	for i, n := range nodes {
-		n.Quoted, quoted = quoted[:len(n.Quoted):len(n.Quoted)], quoted[len(n.Quoted):]
-		n.Name, allNames = allNames[:len(n.Name)], allNames[len(n.Name):]
+		n.Quoted = slices.Clip(quoted[:len(n.Quoted)])
+		quoted = quoted[len(n.Quoted):]
+		n.Name = allNames[:len(n.Name)]
+		allNames = allNames[len(n.Name):]
 		slab[i] = *n.given
 		slab[i].Name = n.Name
 		slab[i].Labels = make(map[string]string, len(n.given.Labels))
@@ -135,7 +137,7 @@ func (p *pod) firstResult() *result.Result {
 var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*pod, error) {
-	if given == nil || given.Name == "" && given.GenerateName == "" {
+	if given == nil || cmp.Or(given.Name, given.GenerateName) == "" {
 		return nil, errors.New("a pod has no name")
 	}
 	given = given.DeepCopy()
@@ -159,7 +161,8 @@ func newPod(given *v1.Pod, serial int, classes []*schedulingv1.PriorityClass) (*
 	if spec.Priority == nil {
 		value, known := systemPriorities[spec.PriorityClassName]
 		for _, class := range classes {
-			if class.Name == spec.PriorityClassName || class.GlobalDefault && spec.PriorityClassName == "" {
+			isDefault := class.GlobalDefault && spec.PriorityClassName == ""
+			if class.Name == spec.PriorityClassName || isDefault {
 				value = class.Value
 				known = true
 				spec.PreemptionPolicy = cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy)
@@ -214,7 +217,8 @@ func checkRulesOnPods(spec *v1.PodSpec) error {
 func unmodelled(pod *v1.Pod) (warnings []string) {
 	spec := &pod.Spec
 	disk := func(v v1.Volume) bool {
-		return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil || v.ISCSI != nil || v.RBD != nil
+		isCloudDisk := v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil
+		return isCloudDisk || v.Cinder != nil || v.ISCSI != nil || v.RBD != nil
 	}
 	for what, used := range map[string]bool{
 		"resourceClaims":                    len(spec.ResourceClaims) > 0,

@@ -38,7 +38,8 @@ func hostPortsOf(spec *v1.PodSpec) []hostPort {
 }
 
 func (a hostPort) clashes(b hostPort) bool {
-	return a.number == b.number && a.protocol == b.protocol && (a.address == b.address || a.address == "" || b.address == "")
+	shareAddress := a.address == b.address || a.address == "" || b.address == ""
+	return a.number == b.number && a.protocol == b.protocol && shareAddress
 }
 
 func (p *pod) portsAreFree(n *node) bool {

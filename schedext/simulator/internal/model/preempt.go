@@ -37,7 +37,8 @@ func (p *pod) started() int64 {
 // preempt evicts pods, and then tries their node again, as the scheduler's next attempt would.
 func (c *cycle) preempt() ([]*wire.Node, error) {
 	policy := c.pod.given.Spec.PreemptionPolicy
-	if !c.profile.filters[defaultPreemption] || policy != nil && *policy == v1.PreemptNever {
+	neverPreempts := policy != nil && *policy == v1.PreemptNever
+	if !c.profile.filters[defaultPreemption] || neverPreempts {
 		return nil, nil
 	}
 	candidates, err := c.review(c.candidates())
@@ -74,7 +75,8 @@ func (c *cycle) candidates() (found []candidate) {
 	}
 	possible := slices.DeleteFunc(slices.Concat(c.result.Refused, c.refused), func(r result.Refusal) bool { return r.Unresolvable })
 	enough := max(1, int(*c.profile.preemption.MinCandidateNodesAbsolute), len(possible)*int(*c.profile.preemption.MinCandidateNodesPercentage)/100)
-	for i, offset := 0, c.random.IntN(max(1, len(possible))); i < len(possible) && len(found) < enough; i++ {
+	offset := c.random.IntN(max(1, len(possible)))
+	for i := 0; i < len(possible) && len(found) < enough; i++ {
 		n := c.node(possible[(offset+i)%len(possible)].Node)
 		if victims := c.victimsOn(n); len(victims) > 0 {
 			found = append(found, candidate{node: n, victims: victims})
@@ -173,9 +175,14 @@ func keptBy(reply map[string]*extenderv1.MetaVictims, offered []candidate, ignor
 	for _, old := range offered {
 		victims, ok := left[old.node.Name]
 		delete(left, old.node.Name)
-		if empty := victims == nil || len(victims.Pods) == 0; !ok || empty && ignorable {
+		if !ok {
 			continue
-		} else if empty {
+		}
+		empty := victims == nil || len(victims.Pods) == 0
+		if empty && ignorable {
+			continue
+		}
+		if empty {
 			return nil, fmt.Errorf("it names no victim on the node %q", old.node.Name)
 		}
 		next := candidate{node: old.node, violations: victims.NumPDBViolations}

@@ -178,8 +178,11 @@ func (p *profile) setArgumentsOf(name string, args []byte) bool {
 }
 
 func decodesStrictly[T any](data []byte, into *T) bool {
+	if len(data) == 0 {
+		return true
+	}
 	unknown, err := strictjson.UnmarshalStrict(data, into)
-	return len(data) == 0 || err == nil && len(unknown) == 0
+	return err == nil && len(unknown) == 0
 }
 
 func (p *profile) ignores(name v1.ResourceName) bool {

@@ -80,8 +80,13 @@ func newSettings(given *schedulerv1.KubeSchedulerConfiguration) (s settings, err
 		return s, err
 	}
 	// kube-scheduler calls the ignorable extenders last.
-	last := map[bool]int{true: 1}
-	slices.SortStableFunc(s.extenders, func(a, b *extenders.Extender) int { return last[a.Ignorable] - last[b.Ignorable] })
+	rank := func(e *extenders.Extender) int {
+		if e.Ignorable {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(s.extenders, func(a, b *extenders.Extender) int { return rank(a) - rank(b) })
 	s.ignored = map[v1.ResourceName]bool{}
 	for _, e := range s.extenders {
 		for _, r := range e.ManagedResources {

@@ -63,7 +63,8 @@ type savedReply struct {
 // Export writes the configuration, the cluster and the results as a versioned JSON file.
 func (s *Simulator) Export(w io.Writer) error {
 	data := s.encodeSnapshot()
-	if err := jsonscan.Check[struct{}](data, maxSnapshotParts); err != nil || len(data) > MaxSnapshotBytes {
+	hasTooManyParts := jsonscan.Check[struct{}](data, maxSnapshotParts) != nil
+	if hasTooManyParts || len(data) > MaxSnapshotBytes {
 		return fmt.Errorf("the state is larger than the %d MiB or %d objects that can be imported", MaxSnapshotBytes>>20, maxSnapshotParts)
 	}
 	_, err := w.Write(data)
@@ -179,9 +180,11 @@ func decodeSaved(list []json.RawMessage) ([]savedPod, error) {
 		if calls > 5*maxPods {
 			return nil, fmt.Errorf("the pods have more than %d calls", 5*maxPods)
 		}
-		if unknown, err := strictjson.UnmarshalStrict(data, &all[i], strictjson.DisallowUnknownFields); err != nil || len(unknown) > 0 {
+		unknown, err := strictjson.UnmarshalStrict(data, &all[i], strictjson.DisallowUnknownFields)
+		if err != nil || len(unknown) > 0 {
 			return nil, fmt.Errorf("pods[%d]: %w", i, cmp.Or(jsonscan.Explain[savedPod](data, err), errors.Join(unknown...)))
-		} else if len(all[i].Replies) != len(all[i].Result.Calls) {
+		}
+		if len(all[i].Replies) != len(all[i].Result.Calls) {
 			return nil, fmt.Errorf("pods[%d] must have a reply for each call", i)
 		}
 	}

@@ -40,7 +40,10 @@ func (c *cycle) constraints(kind v1.UnsatisfiableConstraintAction) []*constraint
 		if isDefault {
 			selector = c.defaultSelector(c.pod.given)
 		}
-		if selector == nil || isDefault && selector.Empty() {
+		if selector == nil {
+			return nil
+		}
+		if isDefault && selector.Empty() {
 			return nil
 		}
 		k := &constraint{TopologySpreadConstraint: g, counts: map[string]int{}}

@@ -103,10 +103,12 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	origin := r.Header.Get("Origin")
 	site := r.Header.Get("Sec-Fetch-Site")
 	followsLink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
+	isOtherOrigin := origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host
+	isOtherSite := site != "" && site != "none" && site != "same-origin"
 	switch {
 	case !p.expects(r.Host):
 		http.Error(w, "the page is not served under this host name; see --allow-host", http.StatusForbidden)
-	case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host, site != "" && site != "none" && site != "same-origin" && !followsLink:
+	case isOtherOrigin, isOtherSite && !followsLink:
 		http.Error(w, "another origin cannot use this page", http.StatusForbidden)
 	default:
 		p.mux.ServeHTTP(w, r)
@@ -170,7 +172,11 @@ func (p *Page) edit(pattern string, schedule bool, do func(*http.Request, []byte
 			p.interrupt()
 			p.mu.Unlock()
 			err := do(r, body)
-			if err == nil && schedule || err != nil && interrupted {
+			needsRun := schedule
+			if err != nil {
+				needsRun = interrupted // nothing has changed, so the run that was interrupted goes on
+			}
+			if needsRun {
 				p.ask()
 			}
 			return err

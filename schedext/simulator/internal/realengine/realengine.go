@@ -118,7 +118,8 @@ func (t *trial) waitUntilSettled(ctx context.Context, recorded *recording) error
 		tried, placed, quiet := t.standings.tally(t.run.Queue)
 		quiet = min(quiet, time.Since(began))
 		t.run.OnProgress(tried, total)
-		return placed == total || tried == total && quiet > quietTime || quiet > patience, nil
+		hasSettled := tried == total && quiet > quietTime
+		return placed == total || hasSettled || quiet > patience, nil
 	})
 }
 

@@ -27,7 +27,8 @@ const (
 
 func (r *Recorder) enqueueWrite(rec *record) {
 	if r.clientset != nil && rec.queuedAt.IsZero() && len(r.unwritten) < 2*maxRecords {
-		rec.queuedAt, r.unwritten = time.Now(), append(r.unwritten, rec)
+		rec.queuedAt = time.Now()
+		r.unwritten = append(r.unwritten, rec)
 	}
 }
 
@@ -75,7 +76,8 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	quiet := time.Since(*r.lastCall.Load()) > quietTime && len(r.queue) == 0
 	at := slices.IndexFunc(r.unwritten, func(rec *record) bool {
 		waited := time.Since(rec.queuedAt)
-		return hurry || waited >= 0 && (quiet || waited > maxWriteDelay)
+		isDue := waited >= 0 && (quiet || waited > maxWriteDelay)
+		return hurry || isDue
 	})
 	if at < 0 {
 		r.mu.Unlock()
@@ -90,7 +92,8 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	r.mu.Unlock()
 
 	// Only this goroutine uses a record's counts.
-	if source == rec.source || outcome.Node == "" && rec.writes >= maxPendingWrites {
+	isWrittenEnough := outcome.Node == "" && rec.writes >= maxPendingWrites
+	if source == rec.source || isWrittenEnough {
 		return true
 	}
 	fingerprint := fingerprintOf(outcome)

@@ -139,7 +139,9 @@ func (r *Recorder) read(x exchange, reader wire.Reader) {
 	repeats := func(i int) bool { return rec.from[i] == x.extender && rec.result.Calls[i].Verb == x.call.Verb }
 	again := false
 	for i := range rec.from {
-		again = again || repeats(i) && x.call.Verb == result.Filter
+		if repeats(i) && x.call.Verb == result.Filter {
+			again = true
+		}
 	}
 	next := &result.Result{Namespace: pod.Namespace, Name: pod.Name, Shortened: rec.result.Shortened && !again}
 	from := []int{}

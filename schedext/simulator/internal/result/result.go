@@ -159,7 +159,8 @@ func bestScores(scores []Score, winner string, n int) []Score {
 	best := make([]Score, 0, n+1)
 	for _, s := range scores {
 		at, _ := slices.BinarySearchFunc(best, s, func(kept, s Score) int {
-			if s.Node == winner || kept.Node != winner && kept.Score < s.Score {
+			outscores := kept.Node != winner && kept.Score < s.Score
+			if s.Node == winner || outscores {
 				return 1
 			}
 			return -1
