@@ -58,6 +58,7 @@ func TestImagesAreFoundWhereverTheyStand(t *testing.T) {
 		"a list in one":                   pod(`env: [{name: KAFKA_IMAGES, value: "3.8=o.example/a:1\n3.9=o.example/a:amd\n"}]`),
 		"a ConfigMap's value":             pod("") + "---\n{apiVersion: v1, kind: ConfigMap, data: {driver: 'r.example/a:amd'}}",
 		"a file in a ConfigMap":           `{apiVersion: v1, kind: ConfigMap, data: {c.json: '{"sidecarImage": "o.example/a:amd"}'}}`,
+		"a ConfigMap named for images":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: csi-image-set}, data: {attacher: 'o.example/csi/a:amd'}}",
 		"imageName":                       custom("{imageName: 'a:amd'}"),
 		"a key that ends in Image":        custom("{backup: {agentImage: 'a:amd'}}"),
 		"a repository with a tag":         custom("{values: {agent: {registry: o.example, repository: a, tag: amd}}}"),
@@ -78,6 +79,12 @@ func TestAddressesAreNeverLookedUp(t *testing.T) {
 	_, asked := check(t, pod(`args: ['--db=db.example:5432', '--api=https://r.example/v2/a:b', --listen, 'r.example/metrics', '--peer=cache:6379'],
  env: [{name: IMAGE_PULL_POLICY, value: always}, {name: IMAGE_PROXY_ADDR, value: 'thumbs:8080'}, {name: IMAGE_SERVICE_URL, value: 'o.example/a:b'},
  {name: IMAGE, value: '10.0.0.1:80'}, {name: BUILD_IMAGE, value: 'true'}, {name: UPSTREAM, value: 'o.example/a:1'}]`), audit.Source{})
+	assert.Equal(t, []string{"r.example/op:1"}, asked)
+
+	_, asked = check(t, pod("")+`---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: image-resizer}, data: {queue: 'cache:6379', db: 'db.example:5432/photos', api: 'https://o.example/a:b'}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {upstream: 'o.example/a:1'}}`, audit.Source{})
 	assert.Equal(t, []string{"r.example/op:1"}, asked)
 
 	_, asked = check(t, pod("args: ['--helper-image=r.example/a:amd']"), audit.Source{NoOperands: true})

@@ -125,13 +125,23 @@ func (w *Workload) mentionArguments(where string, arguments []string) {
 	}
 }
 
+// fullReference is HOST/PATH with a tag or a digest, which no address or URL looks like.
+var fullReference = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+(:\d+)?/[\w./-]+[:@][\w.:@-]+$`)
+
 func (w *Workload) mentionConfigMap(o manifest.Object) {
 	var configMap struct {
 		Data map[string]manifest.Scalar `json:"data"`
 	}
 	_ = manifest.Decode(o, &configMap) // a value that is no text names no image
+	// In a ConfigMap such as "csi-image-set", the name speaks of images, and the keys only say which is which.
+	listsImages := speaksOfImage(o.Name())
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
-		w.mention("data "+key, key, string(configMap.Data[key]))
+		value := string(configMap.Data[key])
+		speaking := key
+		if listsImages && fullReference.MatchString(value) {
+			speaking = o.Name()
+		}
+		w.mention("data "+key, speaking, value)
 	}
 	w.Inferred = true
 }
