@@ -43,7 +43,7 @@ func ParseAll(file string, text []byte) ([]Node, error) {
 		text = bytes.ReplaceAll(text, []byte("\t"), []byte(" ")) // JSON may be indented with tabs
 	}
 	located := func(err error) error {
-		line, message := Locate(err)
+		line, message := Diagnose(text, err)
 		return fmt.Errorf("%s:%d: %s", file, line, message)
 	}
 	if err := Check(text); err != nil {

@@ -38,3 +38,15 @@ func TestOrdinaryAliasesAreExpanded(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"a":{"x":"*","z":"a && b"},"b":{"x":"*","z":"a && b"}}`, string(data))
 }
+
+func TestParseNamesWhatWasPastedFromAPage(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\nkind: Policy\n```\n":                      "f:1: this is a Markdown fence",
+		"kind: Policy\nrules:\n\t- mode: protect\n":         "f:3: a tab indents this line",
+		"apiVersion:\u00a0kubemoor/v1\nkind: Policy\n":      "f:1: this line has a non-breaking space",
+		"kind: Policy\n---\nkind: Other\nrules: [a\nb: c\n": "did not find expected",
+	} {
+		_, err := yamlfile.Parse("f", []byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}
