@@ -86,7 +86,8 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	}
 	if clientset == nil && o.once {
 		return cli.BadInputf("--once needs a cluster; see --kubeconfig")
-	} else if clientset == nil {
+	}
+	if clientset == nil {
 		env.Log.Warn("no cluster: resizing is off; see --kubeconfig")
 		health.stepped(nanny.Decision{}, errors.New("no cluster"))
 		return o.serve(ctx, env, health)
@@ -107,24 +108,30 @@ func (o *options) run(ctx context.Context, env cli.Env) error {
 	if o.once {
 		return o.stepOnce(ctx, env, client, estimator)
 	}
-	forward := func(ctx context.Context) error {
+	resize := func(ctx context.Context) error {
+		loop, err := nanny.NewLoop(client, estimator, o.loop)
+		if err != nil {
+			return err
+		}
+		stopActing := health.act()
+		defer stopActing()
+		return serve.All(ctx, client.Start, onEachChange(client, poke), loop.Start)
+	}
+	return o.serve(ctx, env, health, estimator.Start, o.whileLeading(env, clientset, resize))
+}
+
+// onEachChange returns a task that calls notify whenever the client sees the cluster change.
+func onEachChange(client *kube.Client, notify func()) serve.Task {
+	return func(ctx context.Context) error {
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-client.Changed():
-				poke()
+				notify()
 			}
 		}
 	}
-	return o.serve(ctx, env, health, estimator.Start, o.whileLeading(env, clientset, func(ctx context.Context) error {
-		loop, err := nanny.NewLoop(client, estimator, o.loop)
-		if err != nil {
-			return err
-		}
-		defer health.act()()
-		return serve.All(ctx, client.Start, forward, loop.Start)
-	}))
 }
 
 func (o *options) loadEstimator(ctx context.Context, env cli.Env, clientset kubernetes.Interface, onReload func(error)) (*config.Estimator, error) {

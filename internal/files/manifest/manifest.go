@@ -268,7 +268,9 @@ func (p *parser) value(data []byte, line int, counted bool, inherited metav1.Typ
 			return
 		}
 	}
-	o := Object{Place: Place{p.file, line}, APIVersion: cmp.Or(head.APIVersion, inherited.APIVersion), Kind: cmp.Or(head.Kind, inherited.Kind), JSON: data}
+	o := Object{Place: Place{p.file, line}, JSON: data}
+	o.APIVersion = cmp.Or(head.APIVersion, inherited.APIVersion)
+	o.Kind = cmp.Or(head.Kind, inherited.Kind)
 	o.Kind = o.canonicalKind()
 	if counted {
 		o.text = data

@@ -50,7 +50,8 @@ func (s *Simulator) load(objects []manifest.Object, err error) error {
 		case kind == "/Node":
 			b.nodes, err = appendDecoded(b.nodes, o)
 		case kind == "/Pod":
-			if b.pods, err = appendDecoded(b.pods, o); err == nil {
+			b.pods, err = appendDecoded(b.pods, o)
+			if err == nil {
 				err = located(o, checkSpec(&b.pods[len(b.pods)-1].Spec))
 			}
 		case kind == schedulingv1.GroupName+"/PriorityClass":
