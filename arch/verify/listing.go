@@ -50,6 +50,8 @@ type listing struct {
 	programs []string
 	// whole says that the layer was read to its end, and has the right digest.
 	whole bool
+	// replaced counts the members that took the place of an earlier one with their name.
+	replaced int
 	// weight is about the bytes that all this takes.
 	weight int
 }
@@ -100,6 +102,11 @@ func (l *listing) add(header *tar.Header, content io.Reader, head []byte) error 
 			return err
 		}
 		l.classify(&e, name, head, int64(len(head)) == header.Size)
+	}
+	earlier, isRepeated := l.get(name)
+	staysDirectory := earlier.kind == directory && e.kind == directory
+	if isRepeated && !staysDirectory {
+		l.replaced++
 	}
 	l.put(name, e)
 	if e.kind == program && e.executable {

@@ -107,13 +107,22 @@ func (v *Verifier) inspect(ctx context.Context, t *task) (finding arch.Finding, 
 	for _, l := range slices.Backward(image.Layers) {
 		files.layers = append(files.layers, &layer{Layer: l, key: t.host + " " + l.Digest, listings: v.listings, budget: remaining})
 	}
-	f := follower{
-		tree: files, platform: t.platform, arm32OnArm64: v.opts.Arm32OnArm64,
-		workingDir: cmp.Or(t.start.WorkingDir, image.WorkingDir), searchPath: searchPathOf(image, t.start),
+	var f follower
+	// An archive can hold a name twice, and the last counts. If reading on has shown
+	// that, the answer may rest on a file that is gone, and is worked out again.
+	for range len(image.Layers) + 1 {
+		before := files.replaced()
+		f = follower{
+			tree: files, platform: t.platform, arm32OnArm64: v.opts.Arm32OnArm64,
+			workingDir: cmp.Or(t.start.WorkingDir, image.WorkingDir), searchPath: searchPathOf(image, t.start),
+		}
+		finding, err = f.judge(ctx, commandOf(image, t.start))
+		closeErr := files.close(ctx)
+		err = cmp.Or(err, closeErr)
+		if err != nil || files.replaced() == before {
+			break
+		}
 	}
-	finding, err = f.judge(ctx, commandOf(image, t.start))
-	closeErr := files.close(ctx)
-	err = cmp.Or(err, closeErr)
 	if image.Architecture != "" && image.Architecture != t.platform.Architecture {
 		finding.Reason += "; the image's own config says " + image.Architecture
 	}

@@ -144,6 +144,16 @@ func (t *tree) programsIn(ctx context.Context, directories []string) ([]file, er
 	return programs, nil
 }
 
+// replaced counts the files that a later member of their own layer has replaced, as far as the layers were read.
+func (t *tree) replaced() (count int) {
+	for _, l := range t.layers {
+		if l.listing != nil {
+			count += l.listing.replaced
+		}
+	}
+	return count
+}
+
 func (t *tree) close(ctx context.Context) error {
 	var errs []error
 	for _, l := range t.layers {
