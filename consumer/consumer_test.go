@@ -29,7 +29,7 @@ var nodeSize = consumer.Amount{Millicores: 4000, Bytes: 8 << 30}
 func cpus(cluster *fake) (each []int64, total int64) {
 	for _, use := range cluster.Usage("web") {
 		each = append(each, use.Millicores)
-		total = total + use.Millicores
+		total += use.Millicores
 	}
 	return each, total
 }

@@ -35,8 +35,8 @@ func waste(o Option) (float64, error) {
 	var cpu, memory float64
 	for _, pod := range o.Pods {
 		requests, _ := pod.requests() // a pod that cannot be read uses nothing
-		cpu = cpu + float64(requests.milliCPU)
-		memory = memory + float64(requests.memory)
+		cpu += float64(requests.milliCPU)
+		memory += float64(requests.memory)
 	}
 	allCPU := float64(o.Node.Status.Capacity.Cpu().MilliValue()) * float64(o.NodeCount)
 	allMemory := float64(o.Node.Status.Capacity.Memory().Value()) * float64(o.NodeCount)

@@ -122,8 +122,8 @@ func weigh(tier []weightedPattern, options []Option) (weights []float64, total f
 		}
 		for _, i := range matches {
 			part := share.weight / float64(len(matches))
-			weights[i] = weights[i] + part
-			total = total + part
+			weights[i] += part
+			total += part
 		}
 	}
 	return weights, total

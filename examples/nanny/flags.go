@@ -171,7 +171,7 @@ func (o *options) completeTarget() error {
 		if *name != "" {
 			o.target.Kind = kind
 			o.target.Name = *name
-			named = named + 1
+			named++
 		}
 	}
 	switch {

@@ -74,7 +74,7 @@ func (w *wire) next(n int) []byte {
 	}
 	part := w.head[:min(n, len(w.head))]
 	w.head = w.head[len(part):]
-	w.offset = w.offset + len(part)
+	w.offset += len(part)
 	return part
 }
 

@@ -34,8 +34,8 @@ func (c chunk) split(starts func(line []byte) bool, each func(chunk)) {
 			begin = offset
 			first = number
 		}
-		offset = offset + len(line)
-		number = number + 1
+		offset += len(line)
+		number++
 	}
 	each(chunk{c.text[begin:], first})
 }

@@ -130,7 +130,7 @@ func (c *cluster) add(b batch) error {
 	c.nodes = append(c.nodes, nodes...)
 	c.pods = append(c.pods, pods...)
 	c.classes = classes
-	c.serial = c.serial + len(pods)
+	c.serial += len(pods)
 	c.notes = slices.Compact(slices.Sorted(slices.Values(append(c.notes, b.notes...))))
 	return nil
 }

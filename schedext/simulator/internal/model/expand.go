@@ -121,7 +121,7 @@ func (e *expansion) expand(o manifest.Object) error {
 		}
 		e.taken[view.Key(pod.Namespace, pod.Name)] = true
 		e.pods = append(e.pods, &pod)
-		i = i + 1
+		i++
 	}
 	e.owned[workloadKey(o)] = append(have, e.pods[len(e.pods)-max(0, missing):]...)
 	return nil

@@ -117,7 +117,7 @@ func (r *Recorder) annotateNext(ctx context.Context, hurry bool) bool {
 	if r.settled(rec, view.Key(pod.Namespace, pod.Name), err) {
 		rec.written = fingerprint
 		rec.source = source
-		rec.writes = rec.writes + 1
+		rec.writes++
 		rec.failures = 0
 	}
 	return true

@@ -153,7 +153,7 @@ func (r *Recorder) read(x exchange, reader wire.Reader) {
 		}
 	}
 	next.Calls = append(next.Calls, x.call)
-	next.Duration = next.Duration + x.call.Duration
+	next.Duration += x.call.Duration
 	r.history.Forget(rec.result)
 	from = append(from, x.extender)
 	rec.result = next
