@@ -18,6 +18,13 @@ func Decode[T any](data []byte, maxObjects int, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
+// tooManyObjects is the error for a document that is past this limit.
+type tooManyObjects int
+
+func (limit tooManyObjects) Error() string {
+	return fmt.Sprintf("it holds more than %d JSON objects", int(limit))
+}
+
 // Check refuses what would be too costly to decode into a T: a runaway quantity, or too
 // many objects. "{}" takes two bytes to send and up to a kilobyte to hold, so a
 // size limit alone does not bound memory.
@@ -40,7 +47,7 @@ func Check[T any](data []byte, maxObjects int) error {
 		return err
 	}
 	if s.objects > maxObjects {
-		return fmt.Errorf("it holds more than %d JSON objects", maxObjects)
+		return tooManyObjects(maxObjects)
 	}
 	if spoiled != nil && errors.Is(json.Unmarshal(append(spoiled, data[copied:]...), new(T)), resource.ErrFormatWrong) {
 		return fmt.Errorf("%w, or is malformed", quantity.ErrRunaway)

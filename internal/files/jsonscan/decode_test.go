@@ -21,3 +21,24 @@ func TestRunawayQuantitiesAreRefused(t *testing.T) {
 	require.NoError(t, Decode([]byte(`{"metadata":{"name":"123e4567890"},"spec":{"overhead":{"cpu":"1e3"}}}`), 10, &pod))
 	assert.Equal(t, "123e4567890", pod.Name, "a hash is no quantity")
 }
+
+// counted notes each time that it is decoded.
+type counted struct{}
+
+var decodings int
+
+func (*counted) UnmarshalJSON([]byte) error {
+	decodings++
+	return nil
+}
+
+func TestWhatHasTooManyObjectsIsNotDecodedToExplainIt(t *testing.T) {
+	decodings = 0
+	data := []byte(`[{}, {}, {}]`)
+	err := Decode(data, 2, new([]counted))
+	require.ErrorContains(t, Explain[[]counted](data, err), "more than 2 JSON objects")
+	assert.Zero(t, decodings)
+
+	require.NoError(t, Decode(data, 4, new([]counted)))
+	assert.Equal(t, 3, decodings)
+}

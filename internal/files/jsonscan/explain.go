@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -32,7 +33,12 @@ func (e *FieldError) Error() string {
 // Explain turns the error of decoding valid JSON into a T into a [FieldError], which speaks
 // of the document and not of Go types. Any other error, or nil, comes back as it is.
 func Explain[T any](data []byte, err error) error {
-	if err == nil || !json.Valid(data) || Check[T](data, len(data)) != nil || fits(data, reflect.TypeFor[T]()) {
+	// Explaining decodes the document, which is just what the limit forbids.
+	_, isTooLarge := errors.AsType[tooManyObjects](err)
+	if err == nil || isTooLarge {
+		return err
+	}
+	if !json.Valid(data) || Check[T](data, len(data)) != nil || fits(data, reflect.TypeFor[T]()) {
 		return err
 	}
 	return locate(data, reflect.TypeFor[T](), nil)
