@@ -119,7 +119,8 @@ scheduler:
     limits: {memory: 4Gi}
   # The rest is the extender's.
   extraArgs: []
-  goMemLimit: 800MiB
+  # The heap can pass this by one request of 256 MiB, so keep it that far below the memory limit.
+  goMemLimit: 640MiB
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 1Gi}

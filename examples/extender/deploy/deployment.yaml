@@ -55,7 +55,8 @@ spec:
             - --prefer=arm64
             - --retry-timeout=30s
           env:
-            - {name: GOMEMLIMIT, value: 800MiB}
+            # The heap can pass this by one request of 256 MiB, and must still fit the limit below.
+            - {name: GOMEMLIMIT, value: 640MiB}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

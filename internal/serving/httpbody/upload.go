@@ -107,6 +107,10 @@ func (u *upload) release() {
 	u.budget.Give(u.charged)
 }
 
+// maxPooledBytes holds 5,000 whole nodes. A pool can keep a buffer for each processor, outside
+// the budget and out of the collector's reach, so larger ones are not pooled.
+const maxPooledBytes = 64 << 20
+
 // buffers has a pool for each power of two.
 var buffers [bits.UintSize + 1]sync.Pool
 
@@ -117,4 +121,8 @@ func getBuffer(size int) []byte {
 	return make([]byte, 0, size)
 }
 
-func putBuffer(buffer []byte) { buffers[bits.Len(uint(cap(buffer)))].Put(&buffer) }
+func putBuffer(buffer []byte) {
+	if cap(buffer) <= maxPooledBytes {
+		buffers[bits.Len(uint(cap(buffer)))].Put(&buffer)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,7 +27,20 @@ import (
 // capped is the command line of a binary whose memory is limited as in its manifest. The
 // kernel's cap counts address space that Go has given back, so it is a backstop at twice that.
 func capped(t *testing.T, name string, mebibytes int) []string {
-	return []string{tc.Program(t, "prlimit"), fmt.Sprint("--data=", 2*mebibytes<<20), "env", fmt.Sprintf("GOMEMLIMIT=%dMiB", mebibytes*8/10), tc.ReleaseBinary(t, name)}
+	backstop := fmt.Sprint("--data=", 2*mebibytes<<20)
+	return []string{tc.Program(t, "prlimit"), backstop, "env", "GOMEMLIMIT=" + goMemLimit(t, name, mebibytes), tc.ReleaseBinary(t, name)}
+}
+
+// goMemLimit is that of the binary's manifest. The simulator has none, and gets 80% of its budget.
+func goMemLimit(t *testing.T, name string, mebibytes int) string {
+	if name == "simulator" {
+		return fmt.Sprint(mebibytes*8/10, "MiB")
+	}
+	manifest, err := os.ReadFile(filepath.Join(tc.Root(), "examples", name, "deploy/deployment.yaml"))
+	require.NoError(t, err)
+	found := regexp.MustCompile(`GOMEMLIMIT, value: (\w+)`).FindSubmatch(manifest)
+	require.NotNil(t, found, "the manifest of %s sets no GOMEMLIMIT", name)
+	return string(found[1])
 }
 
 // startCapped runs a server that speaks TLS, and returns its URL.
