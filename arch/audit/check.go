@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/deciders"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -40,15 +41,7 @@ func Check(ctx context.Context, resolver arch.RegistryResolver, workloads []Work
 	}
 	// A first pass learns what the decider asks; the second has the answers.
 	known := &answers{byKey: map[string]*answer{}}
-	forImages := arch.DeciderOptions{Verifier: opts.Verifier}
-	if opts.Policy != nil {
-		forImages.Policy = imagesOnly{opts.Policy}
-	}
-	decider, err := arch.NewDecider(known, forImages)
-	if err != nil {
-		return Report{}, err
-	}
-	ruler, err := arch.NewDecider(known, arch.DeciderOptions{Policy: opts.Policy})
+	decider, ruler, err := deciders.Split(known, opts.Policy, opts.Verifier)
 	if err != nil {
 		return Report{}, err
 	}

@@ -1,12 +1,9 @@
 package audit
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/kubemoor/kubemoor/arch"
 )
@@ -59,8 +56,3 @@ func (p Placement) String() string {
 	}
 	return p.Rule + ": " + strings.Join(effects, ", ")
 }
-
-// imagesOnly is a policy without its rules: the report says what a workload could do, whatever its mode.
-type imagesOnly struct{ arch.Policy }
-
-func (imagesOnly) RuleFor(context.Context, *v1.Pod) arch.Rule { return arch.Rule{} }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubemoor/kubemoor/arch"
+	"github.com/kubemoor/kubemoor/arch/internal/deciders"
 	"github.com/kubemoor/kubemoor/arch/internal/record"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
@@ -63,23 +64,10 @@ type survey struct {
 	byImages, byRules *arch.Decider
 }
 
-// imagesOnly is a policy without its rules.
-type imagesOnly struct{ arch.Policy }
-
-func (imagesOnly) RuleFor(context.Context, *v1.Pod) arch.Rule { return arch.Rule{} }
-
 // Survey gives each workload its state. The resolver should have an [arch.Cache].
 func Survey(ctx context.Context, snapshot *Snapshot, resolver arch.RegistryResolver, opts SurveyOptions) (Status, error) {
 	opts.To = cmp.Or(opts.To, "arm64")
-	forImages := arch.DeciderOptions{Verifier: opts.Verifier}
-	if opts.Policy != nil {
-		forImages.Policy = imagesOnly{opts.Policy}
-	}
-	byImages, err := arch.NewDecider(resolver, forImages)
-	if err != nil {
-		return Status{}, err
-	}
-	byRules, err := arch.NewDecider(resolver, arch.DeciderOptions{Policy: opts.Policy})
+	byImages, byRules, err := deciders.Split(resolver, opts.Policy, opts.Verifier)
 	if err != nil {
 		return Status{}, err
 	}
