@@ -141,6 +141,14 @@ func (j journey) waitUpTo(limit time.Duration, why objection) workloadAction {
 	return j.wait(why)
 }
 
+// endUnlessItPasses waits first, if the objection may be a passing one. The last replacement may have used up one timeout already.
+func (j journey) endUnlessItPasses(why objection) workloadAction {
+	if j.w.mayOutwait(why) {
+		return j.waitUpTo(2*j.goal.Timeout+j.goal.Settle+j.w.MinReady, why)
+	}
+	return j.end(why)
+}
+
 // seeToDetached evicts a detached pod as soon as the workload is whole without it.
 func (j journey) seeToDetached() (action workloadAction, exists bool) {
 	if len(j.w.Detached) == 0 {
@@ -160,7 +168,7 @@ func (j journey) seeToDetached() (action workloadAction, exists bool) {
 	why := j.whyStays(pod, j.m.Allow, true)
 	switch {
 	case why.exists():
-		return j.end(why), true
+		return j.endUnlessItPasses(why), true
 	case j.goal.WindowIsClosed && j.m.Failure == nil:
 		return j.end(windowClosed), true
 	case j.since(j.m.Stepped) > 3*j.goal.Timeout+j.goal.Settle+j.w.MinReady:
@@ -196,7 +204,7 @@ func (j journey) replaceOneOf(toGo []Pod) workloadAction {
 	case isBlocked && j.w.Replaceable() && j.isAwaitingReplacements():
 		return j.waitForPods()
 	case isBlocked:
-		return j.end(firstObjection)
+		return j.endUnlessItPasses(firstObjection)
 	case !j.canSpareOne():
 		return j.waitForPods()
 	case j.w.RollingOut && !j.goesBack():

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-
 	"github.com/kubemoor/kubemoor/arch/steering"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
@@ -35,7 +33,11 @@ func (t turn) begin() workloadAction {
 	if len(away) == 0 && len(t.w.Pods) > 0 && t.w.healthy() && t.goal.Percent == 0 {
 		return t.arriveWithoutMoving()
 	}
-	if why := t.whyNotBegin(); why.exists() {
+	why := t.whyNotBegin()
+	if t.w.mayOutwait(why) && t.since(t.goal.Began) < t.goal.Timeout {
+		return t.wait(why)
+	}
+	if why.exists() {
 		return t.leave(Stopped, why)
 	}
 	if t.goal.WindowIsClosed {
@@ -163,7 +165,7 @@ func (t turn) whyStays(pod Pod, allow steering.Allowances, startsFirst bool) obj
 	case !startsFirst && t.w.Replicas < 2 && !allow.SingleReplicas:
 		return objection{SingleReplica, "it has a single replica, which cannot be replaced before it stops"}
 	}
-	return budgetObjection(pod, t.w.Budgets, startsFirst)
+	return t.w.budgetObjection(pod, startsFirst)
 }
 
 func whyNotReplaceable(ref Ref) objection {
@@ -176,28 +178,6 @@ func whyNotReplaceable(ref Ref) objection {
 		return objection{NotReplaceable, "it is a DaemonSet, which follows the nodes"}
 	}
 	return objection{NotReplaceable, "it is not known how a " + ref.FullKind() + " replaces its pods"}
-}
-
-// budgetObjection finds the budgets that waiting would not satisfy. A replacement that starts first gives a budget one pod more.
-func budgetObjection(pod Pod, budgets []*policyv1.PodDisruptionBudget, startsFirst bool) objection {
-	covering := filter(budgets, func(b *policyv1.PodDisruptionBudget) bool {
-		return b.Namespace == pod.Namespace && selects(b.Spec.Selector, pod.Labels)
-	})
-	if len(covering) == 0 {
-		return objection{}
-	}
-	if len(covering) > 1 {
-		return objection{Budget, "its pods have two disruption budgets, so the API server refuses to evict them"}
-	}
-	status := covering[0].Status
-	spare := status.ExpectedPods - status.DesiredHealthy
-	if startsFirst {
-		spare++
-	}
-	if status.ExpectedPods > 0 && spare <= 0 {
-		return objection{Budget, "its disruption budget " + covering[0].Name + " allows no eviction at all"}
-	}
-	return objection{}
 }
 
 // whyNoWayBack says why the pod could not be sent back to an architecture.

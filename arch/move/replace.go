@@ -107,7 +107,7 @@ func (j journey) endAfterReplacements(why objection) workloadAction {
 	if j.isAwaitingReplacements() {
 		return j.waitForPods()
 	}
-	return j.end(why)
+	return j.endUnlessItPasses(why)
 }
 
 func (t turn) disturb(verb verb, pod Pod) workloadAction {

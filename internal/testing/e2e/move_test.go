@@ -217,13 +217,15 @@ func TestMovingSixtyWorkloads(t *testing.T) {
 	assert.Equal(t, 2, f.archmove(t, ofTeams("move")...).Status, "it asks, and gets no answer")
 	f.runner.Reset()
 	moved := f.archmove(t, quickly...)
-	assert.Equal(t, 1, moved.Status, moved.Stderr)
+	t.Log(moved.Stdout, moved.Stderr) // an assertion would cut it short
+	assert.Equal(t, 1, moved.Status)
 	assert.Contains(t, moved.Stdout, "Done: 45. Went back: 3. Stopped: 0.")
 	f.checkMoved(t, replicas, 0)
 
 	t.Log("the way back empties the arm64 nodes")
 	back := f.archmove(t, append(quickly, "--to=amd64")...)
-	require.Equal(t, 0, back.Status, back.Stdout, back.Stderr)
+	t.Log(back.Stdout, back.Stderr)
+	require.Zero(t, back.Status)
 	f.waitUntilReady(t, replicas)
 	for app, row := range f.status(t, ofTeams()...) {
 		assert.True(t, app == "logs" || row.Pods["arm64"] == 0 && row.State != move.Movable, "%+v", row)
