@@ -14,6 +14,7 @@ import (
 
 // The budget's controller is stopped just when the StatefulSet lacks a pod, so its status stays one pod short.
 func TestAMoveOutwaitsALateBudget(t *testing.T) {
+	tc.Binary(t, "archmove")
 	p := newPlacement(t)
 	p.AddNodes(t, pricedNode("amd64-0", "amd64", "m7i"), pricedNode("amd64-1", "amd64", "m7i"))
 	p.StartScheduler(t, p.Kubeconfig, nil)
