@@ -50,7 +50,9 @@ type model struct {
 	sites   []*kind
 	markets []marketKey
 	packer  *binpack.Packer
-	today   *today
+	// usableRooms has one for each kind.
+	usableRooms []binpack.Size
+	today       *today
 }
 
 func newModel(ctx context.Context, c *cluster) *model {
@@ -69,6 +71,7 @@ func newModel(ctx context.Context, c *cluster) *model {
 	m.findKindsToBuy(ctx)
 	m.makeProblem()
 	m.packer = binpack.New(&m.problem)
+	m.usableRooms = m.problem.UsableRooms()
 	return m
 }
 

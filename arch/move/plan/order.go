@@ -26,9 +26,11 @@ func shuffled[T any](l luck, all []T) []T {
 	return all
 }
 
+// mostAtOnce is how many workloads a quick move has under way.
+const mostAtOnce = 16
+
 // inMovingOrder sorts pods, which are given workload by workload, as archmove would replace them.
 func (l luck) inMovingOrder(pods []*pod) {
-	const mostAtOnce = 16
 	slices.SortStableFunc(pods, func(a, b *pod) int {
 		return cmp.Or(falseFirst(!a.workload.Surges, !b.workload.Surges), cmp.Compare(b.difficulty, a.difficulty))
 	})
@@ -38,23 +40,27 @@ func (l luck) inMovingOrder(pods []*pod) {
 	// Each lane is a workload under way, and has the time at which its last pod starts.
 	lanes := make([]float64, mostAtOnce)
 	laneOf := map[*workload]int{}
+	slowness := map[*workload]float64{}
 	startOf := make(map[*pod]float64, len(pods))
 	for _, p := range pods {
 		if _, hasBegun := laneOf[p.workload]; !hasBegun {
 			laneOf[p.workload] = slices.Index(lanes, slices.Min(lanes))
+			slowness[p.workload] = 1 + 2*l.random.Float64()
 		}
 		lane := laneOf[p.workload]
 		startOf[p] = lanes[lane]
-		lanes[lane] += 0.5 + l.random.Float64()
+		lanes[lane] += slowness[p.workload] * (0.5 + l.random.Float64())
 	}
 	slices.SortStableFunc(pods, func(a, b *pod) int { return cmp.Compare(startOf[a], startOf[b]) })
+	// Among many workloads, those that begin first cannot all end last.
+	if l.seed%4 == 2 && len(laneOf) <= 2*mostAtOnce {
+		spreadersLast(pods)
+	}
 }
 
 // spreadersLast is the worst luck for pods that must be even over the zones: the others have taken what room they liked.
-func (l luck) spreadersLast(pods []*pod) {
-	if l.seed%4 == 2 {
-		slices.SortStableFunc(pods, func(a, b *pod) int { return falseFirst(len(a.hardSpread()) > 0, len(b.hardSpread()) > 0) })
-	}
+func spreadersLast(pods []*pod) {
+	slices.SortStableFunc(pods, func(a, b *pod) int { return falseFirst(len(a.hardSpread()) > 0, len(b.hardSpread()) > 0) })
 }
 
 // drainOrder numbers the nodes, those with the pod that is hardest to place first. That then has the most room to choose from.

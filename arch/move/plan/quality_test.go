@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kubemoor/kubemoor/arch/move"
 	"github.com/kubemoor/kubemoor/arch/move/plan"
@@ -38,6 +39,23 @@ func TestASeededPlanIsNearItsLowerBoundWithAnyList(t *testing.T) {
 				t.Logf("%.3f times the short list's", long.After.Monthly/short.After.Monthly)
 				assert.LessOrEqual(t, long.After.Monthly, 1.01*short.After.Monthly)
 				assert.Positive(t, long.Saving)
+			})
+		}
+	}
+}
+
+func TestASeededPlanHoldsWithOtherLuck(t *testing.T) {
+	cases := []struct{ pods, rehearsals, mostFailures int }{{60, 1000, 20}, {600, 100, 50}}
+	for _, c := range cases {
+		for seed := range *seeds {
+			t.Run(fmt.Sprintf("%d pods, seed %d", c.pods, seed), func(t *testing.T) {
+				t.Parallel()
+				source, nodeTypes, err := readPrices(t, longList(t))
+				require.NoError(t, err)
+				failed, err := plan.FailedRehearsals(t.Context(), seededStatus(t, seed, c.pods), source, plan.Options{Types: nodeTypes}, c.rehearsals)
+				require.NoError(t, err)
+				t.Logf("a pod finds no room in %d of %d", failed, c.rehearsals)
+				assert.LessOrEqual(t, failed, c.mostFailures)
 			})
 		}
 	}

@@ -17,6 +17,8 @@ type rehearsal struct {
 	choice
 	luck
 	ctx context.Context
+	// overlaps says that the workloads first restart several at a time, and then again one by one.
+	overlaps bool
 	// findNode, if set, buys a node for a pod that does not fit, and places it there. Otherwise that ends the rehearsal.
 	findNode func(v version, p *pod) (placed packing.Replica, ok bool)
 	// knownUnsteady are the workloads for which an earlier rehearsal found that no node helps.
@@ -61,6 +63,10 @@ func (r *rehearsal) run(nodes []*node) {
 	r.runJobs()
 	// The more pods there are, the less one restart changes. So each workload restarts a share that shrinks as the cluster grows.
 	share := min(1, restartWork/float64(max(len(r.pods), 1)))
+	if r.overlaps {
+		r.restartInWaves(share)
+		r.runJobs()
+	}
 	for _, w := range shuffled(r.luck, r.workloads) {
 		r.restart(w, share)
 	}
@@ -125,7 +131,6 @@ func (r *rehearsal) moveAndDrain() {
 		}
 	}
 	r.inMovingOrder(moved)
-	r.spreadersLast(moved)
 	drained = shuffled(r.luck, drained)
 	slices.SortStableFunc(drained, func(a, b *pod) int { return cmp.Compare(r.drainTurn[a.home], r.drainTurn[b.home]) })
 	queue := slices.Concat(moved, drained)

@@ -1,17 +1,30 @@
 package plan
 
-import "github.com/kubemoor/kubemoor/arch/internal/packing"
+import (
+	"slices"
+
+	"github.com/kubemoor/kubemoor/arch/internal/packing"
+)
 
 // restart rolls a workload out: its surge starts before old pods go.
 func (r *rehearsal) restart(w *workload, share float64) {
 	if r.isOver() || !w.Replaceable() {
 		return
 	}
-	pods := without(w.pods, func(p *pod) bool { return p.pinned != "" })
-	if len(pods) == 0 && len(w.pods) > 0 && w.MustSurge {
+	isFree := func(p *pod) bool { return p.pinned == "" }
+	if len(w.pods) > 0 && !slices.ContainsFunc(w.pods, isFree) && w.MustSurge {
 		r.runExtra(r.later(w.pods[0]), w.pods[0].home.architecture, 1)
 	}
-	pods = pods[:min(len(pods), max(w.Surge, int(share*float64(len(pods))+0.5)))]
+	r.replacePods(w, r.podsToRestart(w, share))
+}
+
+// podsToRestart gives a share of the pods that can leave their nodes, and at least a whole surge.
+func (r *rehearsal) podsToRestart(w *workload, share float64) []*pod {
+	pods := without(shuffled(r.luck, w.pods), func(p *pod) bool { return p.pinned != "" })
+	return pods[:min(len(pods), max(w.Surge, int(share*float64(len(pods))+0.5)))]
+}
+
+func (r *rehearsal) replacePods(w *workload, pods []*pod) {
 	var leaving []packing.Replica
 	surge := w.Surge
 	for _, p := range pods {
@@ -72,7 +85,7 @@ func (r *rehearsal) keepOne(p *pod, leaving []packing.Replica) []packing.Replica
 	if len(leaving) > 0 {
 		return leaving[1:]
 	}
-	r.bind(r.steered(p), r.where[p.index])
+	r.replicas[p.index] = r.bind(r.steered(p), r.where[p.index])
 	return nil
 }
 

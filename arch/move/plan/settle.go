@@ -11,13 +11,6 @@ import (
 	"github.com/kubemoor/kubemoor/arch/internal/packing"
 )
 
-const (
-	// settleWork is about how many pods are rehearsed for one scenario. A large cluster is rehearsed once, and a small one at most maxRehearsals times.
-	settleWork    = 15_000
-	maxRehearsals = 250
-	mostSeeds     = 20
-)
-
 // layout is a scenario: nodes, and where each pod is.
 type layout struct {
 	choice
@@ -50,24 +43,38 @@ type settler struct {
 	*stage
 	ctx context.Context
 	*layout
-	// tries is how many rehearsals are left. seeds is how many in a row must go well, each with other luck.
-	tries, seeds, bought int
-	// hardestSeeds has first the one that failed last, so that nodes which will not do are soon found out.
-	hardestSeeds []int
+	// seeds is how many rehearsals in a row must go well, each with other luck.
+	seeds int
+	// workLimit is the stage's work at which the settler stops.
+	workLimit int
+	// bought numbers the new nodes.
+	bought int
+	// lastSeed makes each rehearsal's luck a new one.
+	lastSeed int
+	// loads are what the packing put in each market.
+	loads []binpack.Size
+	// overlaps says that rollouts are also rehearsed together.
+	overlaps bool
 }
 
-// settle makes a packing work. isMovable is nil for the baseline.
-func (m *model) settle(ctx context.Context, solution binpack.Solution, isMovable func(*workload) bool) (*layout, error) {
-	s := &settler{stage: m.newStage(), ctx: ctx}
+// newSettler begins with the nodes of a packing. isMovable is nil for the baseline.
+func (m *model) newSettler(ctx context.Context, solution binpack.Solution, isMovable func(*workload) bool) *settler {
+	s := &settler{stage: m.newStage(), ctx: ctx, loads: m.problem.Loads(solution)}
 	s.layout = &layout{choice: m.choiceOf(solution, isMovable), solution: solution, unsteady: map[*workload]string{}}
-	s.tries = min(max(settleWork/max(len(m.pods), 1), 1), maxRehearsals)
-	s.seeds = min(max(s.tries/10, 1), mostSeeds)
 	s.chooseNodes()
+	return s
+}
+
+// settle makes the nodes work, and then cheaper. It may be called again with more effort, for surer and cheaper ones.
+func (s *settler) settle(e effort) error {
+	s.seeds = s.seedsFor(e)
+	s.workLimit = s.work + e.work
+	s.overlaps = s.seeds > 1 && s.waveSize() > 0 && s.today.bearsOverlap(s.ctx)
 	s.grow()
 	if len(s.homeless) == 0 {
 		s.trim()
 	}
-	return s.layout, cmp.Or(s.err, ctx.Err())
+	return cmp.Or(s.err, s.ctx.Err())
 }
 
 // chooseNodes takes, of the cluster's nodes of a kind, those with the largest pods, which would be hardest to drain. It buys the rest.
@@ -120,32 +127,48 @@ func (s *settler) another(k *kind, taken map[string]*node) *node {
 	return s.buyNext(k)
 }
 
-func (s *settler) newRehearsal(seed int) *rehearsal {
-	s.tries--
-	return &rehearsal{stage: s.stage, choice: s.choice, ctx: s.ctx, luck: newLuck(seed), knownUnsteady: s.unsteady}
+// newRehearsal has the order that the plan intends, or else luck that none had before.
+func (s *settler) newRehearsal(asIntended bool) *rehearsal {
+	r := &rehearsal{stage: s.stage, choice: s.choice, ctx: s.ctx, luck: newLuck(0), knownUnsteady: s.unsteady}
+	if !asIntended {
+		s.lastSeed++
+		r.luck = newLuck(s.lastSeed)
+		r.overlaps = s.overlaps
+	}
+	return r
 }
 
-// grow rehearses, and adds a node wherever a pod does not fit, until none is added. The scheduler
-// puts other pods on such a node in the next rehearsal, so each time a larger one is chosen.
+// grow rehearses, and adds a node wherever a pod does not fit, until none is added. The scheduler puts other
+// pods on such a node in the next rehearsal, so each time that a workload needs one, it gets a larger one.
 func (s *settler) grow() {
-	factor := 1.0
-	for passed := 0; passed < s.seeds && s.tries > 0; {
-		r := s.newRehearsal(passed)
-		if s.tries == 0 { // no later rehearsal would find a node too small
-			factor = max(factor, 4)
+	const mostTimes = 10
+	// times says how many of a workload's pods its last node held.
+	times := map[*workload]float64{}
+	for passed := 0; passed < s.seeds; {
+		least := 1.0
+		isLast := !s.canAfford(2)
+		if isLast { // no later rehearsal would find a node too small
+			least = 4
+		}
+		r := s.newRehearsal(passed == 0)
+		r.findNode = func(v version, p *pod) (packing.Replica, bool) {
+			w := v.shape.workload
+			times[w] = min(max(2*times[w], least), mostTimes)
+			return s.addNodeFor(r, v, p, times[w])
 		}
 		before := len(s.nodes)
-		r.findNode = func(v version, p *pod) (packing.Replica, bool) { return s.addNodeFor(r, v, p, factor) }
 		r.run(s.nodes)
 		s.homeless = r.homeless
 		if r.isOver() {
 			return
 		}
 		s.accept(r)
+		if isLast {
+			return
+		}
 		passed++
 		if len(s.nodes) > before {
 			passed = 0
-			factor = min(factor*1.5, 10)
 		}
 	}
 }

@@ -3,14 +3,11 @@ package plan
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubemoor/kubemoor/arch/internal/packing"
-	"github.com/kubemoor/kubemoor/arch/move"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -30,6 +27,8 @@ type stage struct {
 	templates map[version]packing.Template
 	// err is the first failure of the model, after which nothing that it says counts.
 	err error
+	// work grows with each pod that is placed.
+	work int
 }
 
 func (m *model) newStage() *stage {
@@ -93,6 +92,7 @@ func (s *stage) place(ctx context.Context, v version) (placed packing.Replica, r
 	if !ok {
 		return placed, s.err.Error()
 	}
+	s.work += workOfPlacing(len(s.sim.Nodes))
 	return s.sim.Place(ctx, t)
 }
 
@@ -114,69 +114,4 @@ func (s *stage) addNodes(nodes ...*node) {
 			s.bind(version{shape: daemon}, n)
 		}
 	}
-}
-
-// today says what the present cluster has room for. The plan is not asked to do better. It is safe for concurrent use.
-type today struct {
-	model *model
-
-	mu      sync.Mutex
-	stage   *stage
-	answers map[version]int
-}
-
-// roomFor counts how many more pods of the shape would fit on an architecture, up to as many as are wanted.
-func (t *today) roomFor(ctx context.Context, s *shape, architecture string, wanted int) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.setUp()
-	v := version{shape: s, required: architecture}
-	if count, isKnown := t.answers[v]; isKnown {
-		return count
-	}
-	var placed []packing.Replica
-	for range wanted {
-		replica, refusal := t.stage.place(ctx, v)
-		if refusal != "" {
-			break
-		}
-		placed = append(placed, replica)
-	}
-	for _, replica := range placed {
-		t.stage.sim.Release(replica)
-	}
-	t.answers[v] = len(placed)
-	return len(placed)
-}
-
-func (t *today) setUp() {
-	if t.stage != nil {
-		return
-	}
-	t.answers = map[version]int{}
-	t.stage = t.model.newStage()
-	t.stage.addNodes(t.model.nodes...)
-	for _, p := range t.model.pods {
-		t.stage.bind(version{shape: p.shape}, p.home)
-	}
-}
-
-// wouldFitIfEven reports whether one more such pod would fit today if the free room were even over the nodes, as restarts make it.
-func (m *model) wouldFitIfEven(p *pod) bool {
-	free := m.freeShare(p.home.pool.nodes)
-	return slices.ContainsFunc(p.home.pool.nodes, func(n *node) bool {
-		room := n.allocatable()
-		return float64(p.requests.CPU) <= free*float64(room.CPU) && float64(p.requests.Memory) <= free*float64(room.Memory)
-	})
-}
-
-// usualArchitecture is where a CronJob's pods go today.
-func (m *model) usualArchitecture(w *workload) string {
-	if len(w.pods) > 0 {
-		return w.pods[0].home.architecture
-	}
-	if len(m.status.Snapshot.NodesOf(move.Home)) > 0 && affinity.Admits(&w.next.spec, affinity.Platform{OS: "linux", Architecture: move.Home}) {
-		return move.Home
-	}
-	return m.status.To
 }

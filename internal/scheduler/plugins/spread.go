@@ -34,12 +34,15 @@ func (c *CycleState) constraints(kind v1.UnsatisfiableConstraintAction) []*const
 		given = c.profile.spread.DefaultConstraints
 	}
 	var found []*constraint
+	var selector labels.Selector
 	for _, g := range given {
 		if g.WhenUnsatisfiable != kind {
 			continue
 		}
-		selector, _ := metav1.LabelSelectorAsSelector(g.LabelSelector) // CheckSpec has refused what is not valid
-		if isDefault {
+		switch {
+		case !isDefault:
+			selector, _ = metav1.LabelSelectorAsSelector(g.LabelSelector) // CheckSpec has refused what is not valid
+		case selector == nil: // the defaults share one
 			selector = c.cluster.DefaultSelector(c.pod.Given)
 		}
 		if selector == nil {

@@ -31,10 +31,15 @@ func newPricedCluster(t *testing.T) realCluster {
 		require.NoError(t, err)
 	}
 	r.addIngestPool(t)
+	for i, zone := range realZones[1:] {
+		r.AddNodes(t, inZone(asAWSType(t, archtest.Node(fmt.Sprint("more-", i), "linux/amd64"), "m7i.2xlarge"), zone))
+	}
 
 	more := []tenant{
 		{namespace: "platform", name: "indexer", replicas: 2, cpu: "1500m", budget: oneUnavailable,
 			podSpec: "nodeSelector: {pool: ingest}, tolerations: [{key: dedicated, value: ingest, effect: NoSchedule}]"},
+		// Without these, arm64 would save no more than the room that stays idle on the queue's nodes costs.
+		{namespace: "platform", name: "encoder", replicas: 14, cpu: "1", budget: oneUnavailable},
 		{namespace: "pay", name: "licences", replicas: 9, cpu: "250m", image: r.amd, podSpec: spreadOverZones("licences", "DoNotSchedule")},
 	}
 	var text strings.Builder
