@@ -47,6 +47,20 @@ type choice struct {
 }
 
 func (r *rehearsal) run(nodes []*node) {
+	r.follow(nodes)
+	r.runJobs()
+	if r.overlaps {
+		r.restartInWaves()
+		r.runJobs()
+	}
+	for _, w := range shuffled(r.luck, r.workloads) {
+		r.restart(w)
+	}
+	r.runJobs()
+}
+
+// follow takes the pods from today's nodes to these.
+func (r *rehearsal) follow(nodes []*node) {
 	r.byName = make(map[string]*node, len(nodes))
 	r.replicas = make([]packing.Replica, len(r.pods))
 	r.where = make([]*node, len(r.pods))
@@ -60,17 +74,6 @@ func (r *rehearsal) run(nodes []*node) {
 	r.addNodes(nodes...)
 
 	r.moveAndDrain()
-	r.runJobs()
-	// The more pods there are, the less one restart changes. So each workload restarts a share that shrinks as the cluster grows.
-	share := min(1, restartWork/float64(max(len(r.pods), 1)))
-	if r.overlaps {
-		r.restartInWaves(share)
-		r.runJobs()
-	}
-	for _, w := range shuffled(r.luck, r.workloads) {
-		r.restart(w, share)
-	}
-	r.runJobs()
 }
 
 func (r *rehearsal) runJobs() {
@@ -78,8 +81,6 @@ func (r *rehearsal) runJobs() {
 		r.runJob(w)
 	}
 }
-
-const restartWork = 2000
 
 func (r *rehearsal) isOver() bool { return r.isBroken() || len(r.homeless) > 0 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // restart rolls a workload out: its surge starts before old pods go.
-func (r *rehearsal) restart(w *workload, share float64) {
+func (r *rehearsal) restart(w *workload) {
 	if r.isOver() || !w.Replaceable() {
 		return
 	}
@@ -15,11 +15,15 @@ func (r *rehearsal) restart(w *workload, share float64) {
 	if len(w.pods) > 0 && !slices.ContainsFunc(w.pods, isFree) && w.MustSurge {
 		r.runExtra(r.later(w.pods[0]), w.pods[0].home.architecture, 1)
 	}
-	r.replacePods(w, r.podsToRestart(w, share))
+	r.replacePods(w, r.podsToRestart(w))
 }
 
-// podsToRestart gives a share of the pods that can leave their nodes, and at least a whole surge.
-func (r *rehearsal) podsToRestart(w *workload, share float64) []*pod {
+// restartWork is about how many pods restart in one pass. The more there are, the less one restart changes.
+const restartWork = 2000
+
+// podsToRestart gives those that can leave their nodes. In a large cluster it gives only a share of them, and at least a whole surge.
+func (r *rehearsal) podsToRestart(w *workload) []*pod {
+	share := min(1, restartWork/float64(max(len(r.pods), 1)))
 	pods := without(shuffled(r.luck, w.pods), func(p *pod) bool { return p.pinned != "" })
 	return pods[:min(len(pods), max(w.Surge, int(share*float64(len(pods))+0.5)))]
 }

@@ -22,7 +22,7 @@ type today struct {
 	overlapWorks bool
 }
 
-// bearsOverlap reports whether rollouts that overlap would mostly go well on the present nodes.
+// bearsOverlap reports whether rollouts that overlap would mostly finish on the present nodes.
 func (t *today) bearsOverlap(ctx context.Context) bool {
 	t.overlapOnce.Do(func() { t.overlapWorks = t.rehearseOverlap(ctx) })
 	return t.overlapWorks
@@ -33,8 +33,9 @@ func (t *today) rehearseOverlap(ctx context.Context) bool {
 	passed := 0
 	s := t.model.newStage()
 	for seed := range rehearsals {
-		r := &rehearsal{stage: s, choice: choice{isBaseline: true}, ctx: ctx, luck: newLuck(seed + 1), overlaps: true}
-		r.run(t.model.nodes)
+		r := &rehearsal{stage: s, choice: choice{isBaseline: true}, ctx: ctx, luck: newLuck(seed + 1)}
+		r.follow(t.model.nodes)
+		r.restartInWaves()
 		if !r.isOver() {
 			passed++
 		}

@@ -23,7 +23,7 @@ func (m *model) waveSize() int {
 
 // restartInWaves rolls several workloads out at once, as "kubectl rollout restart" does for a namespace.
 // They take each other's room, and a pod that finds the target full takes room at home.
-func (r *rehearsal) restartInWaves(share float64) {
+func (r *rehearsal) restartInWaves() {
 	var wave []*rollout
 	pods := 0
 	for _, w := range shuffled(r.luck, r.workloads) {
@@ -35,7 +35,7 @@ func (r *rehearsal) restartInWaves(share float64) {
 			wave = nil
 			pods = 0
 		}
-		wave = append(wave, &rollout{workload: w, waiting: r.podsToRestart(w, share)})
+		wave = append(wave, &rollout{workload: w, waiting: r.podsToRestart(w)})
 		pods += len(w.pods)
 	}
 	r.restartTogether(wave)
