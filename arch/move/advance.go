@@ -141,14 +141,6 @@ func (j journey) waitUpTo(limit time.Duration, why objection) workloadAction {
 	return j.wait(why)
 }
 
-// endUnlessItPasses waits first, if the objection may be a passing one. The last replacement may have used up one timeout already.
-func (j journey) endUnlessItPasses(why objection) workloadAction {
-	if j.w.mayOutwait(why) {
-		return j.waitUpTo(2*j.goal.Timeout+j.goal.Settle+j.w.MinReady, why)
-	}
-	return j.end(why)
-}
-
 // seeToDetached evicts a detached pod as soon as the workload is whole without it.
 func (j journey) seeToDetached() (action workloadAction, exists bool) {
 	if len(j.w.Detached) == 0 {

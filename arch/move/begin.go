@@ -34,7 +34,7 @@ func (t turn) begin() workloadAction {
 		return t.arriveWithoutMoving()
 	}
 	why := t.whyNotBegin()
-	if t.w.mayOutwait(why) && t.since(t.goal.Began) < t.goal.Timeout {
+	if t.w.mayOutwait(why) && t.since(t.goal.Began) < budgetPatience {
 		return t.wait(why)
 	}
 	if why.exists() {

@@ -1,11 +1,14 @@
 package move
 
 import (
-	"slices"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
+
+// budgetPatience is ample for a pod to be made again, and for a budget's controller to count it.
+const budgetPatience = 30 * time.Second
 
 // WhyStuck says why neither a move nor a drain should replace the pod, whatever they are allowed. It is empty if one may.
 func (w Workload) WhyStuck(pod Pod) string {
@@ -53,13 +56,22 @@ func (w Workload) budgetObjection(pod Pod, startsFirst bool) objection {
 	return objection{}
 }
 
-// mayOutwait is true for the objection of a budget that also counts other workloads' pods, since one of those may be being replaced.
+// mayOutwait is true for the objection of a budget that counts pods. It may lack one of another workload that is being replaced.
 func (w Workload) mayOutwait(why objection) bool {
-	isShared := func(b *policyv1.PodDisruptionBudget) bool {
-		own := w.podsUnder(b)
-		return countsPods(b) && own > 0 && int(b.Status.ExpectedPods) > own
+	covering := filter(w.Budgets, func(b *policyv1.PodDisruptionBudget) bool { return w.podsUnder(b) > 0 })
+	return why.reason == Budget && len(covering) == 1 && countsPods(covering[0])
+}
+
+// endUnlessItPasses first waits for a budget that may pass. That wait begins when the last replacement has settled.
+func (j journey) endUnlessItPasses(why objection) workloadAction {
+	began := j.m.Stepped
+	for _, pod := range filter(j.w.Pods, j.isReplacement) {
+		began = latest(began, pod.readySince().Add(j.w.MinReady+j.goal.Settle))
 	}
-	return why.reason == Budget && slices.ContainsFunc(w.Budgets, isShared)
+	if j.w.mayOutwait(why) && j.since(began) < budgetPatience {
+		return j.wait(why)
+	}
+	return j.end(why)
 }
 
 // countsPods is true for a budget whose minAvailable is a number. Its expectedPods is then the pods that

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -27,20 +28,23 @@ func TestABudgetThatIsOnePodShortForAMomentEndsNoMove(t *testing.T) {
 		want    string
 	}{
 		"its controller has not seen the replacement": {budgetOf(intstr.FromInt32(1), 1, 1), 0, "evict old"},
-		"it wants all of the workload's pods":         {budgetOf(intstr.FromInt32(2), 2, 2), 0, "save DisruptionBudget"},
-		"it wants a share that is all of them":        {budgetOf(intstr.FromString("100%"), 1, 1), 0, "save DisruptionBudget"},
-		"another workload's pod is being replaced":    {budgetOf(intstr.FromInt32(3), 3, 3), time.Minute, "wait DisruptionBudget"},
-		"that pod never comes back":                   {budgetOf(intstr.FromInt32(3), 3, 3), time.Hour, "save DisruptionBudget"},
+		"another workload's pod is being replaced":    {budgetOf(intstr.FromInt32(3), 3, 3), 0, "wait DisruptionBudget"},
+		"that was the other workload's only pod":      {budgetOf(intstr.FromInt32(2), 2, 2), 0, "wait DisruptionBudget"},
+		"no such pod comes":                           {budgetOf(intstr.FromInt32(2), 2, 2), time.Minute, "save DisruptionBudget"},
+		"it wants a share that is all of the pods":    {budgetOf(intstr.FromString("100%"), 2, 2), 0, "save DisruptionBudget"},
+		"there are two budgets":                       {slices.Repeat(budgetOf(intstr.FromInt32(1), 3, 1), 2), 0, "save DisruptionBudget"},
 	}
 	for name, c := range cases {
-		s := underWay(podOn(Home, "old", time.Hour), podOn("arm64", "new", 90*time.Second))
+		replacement := podOn("arm64", "new", 90*time.Second)
+		replacement.Status.Conditions[0].LastTransitionTime.Time = noon.Add(-patientGoal.Settle - c.waited)
+		s := underWay(podOn(Home, "old", time.Hour), replacement)
 		s.Workload.Kind = "StatefulSet"
 		s.Workload.Surges = false
 		s.Workload.Budgets = c.budgets
 		s.Record.Move.Proven = true
 		s.Record.Move.Replaced = 1
 		s.Record.Move.Leaving = "old"
-		s.Record.Move.Stepped = noon.Add(-c.waited)
+		s.Record.Move.Stepped = noon.Add(-2 * time.Minute)
 		s.Trials = []podTrial{{Of: "old", Admission: steeredTo("arm64"), Room: map[string]roominess{"arm64": roomNow, Home: roomNow}}}
 		assert.Equal(t, c.want, summary(nextAction(s, patientGoal)), name)
 	}

@@ -14,6 +14,9 @@ var (
 	fullEffort  = effort{work: 12_000_000, mostSeeds: 400}
 )
 
+// workOfBinding is that for a pod whose node is known.
+const workOfBinding = 2
+
 // workOfPlacing is that for one pod among so many nodes. The scheduler's model scores at most a hundred.
 func workOfPlacing(nodes int) int { return 10 + min(nodes, 100) }
 

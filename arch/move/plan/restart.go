@@ -87,6 +87,7 @@ func (r *rehearsal) makeRoomToRestart(p *pod, refusal string) bool {
 // keepOne stands in for a pod that found no node, so that the others still leave it its room.
 func (r *rehearsal) keepOne(p *pod, leaving []packing.Replica) []packing.Replica {
 	if len(leaving) > 0 {
+		r.replicas[p.index] = leaving[0]
 		return leaving[1:]
 	}
 	r.replicas[p.index] = r.bind(r.steered(p), r.where[p.index])

@@ -53,7 +53,7 @@ type settler struct {
 	lastSeed int
 	// loads are what the packing put in each market.
 	loads []binpack.Size
-	// overlaps says that rollouts are also rehearsed together.
+	// overlaps says that rollouts are also rehearsed together. That ends if no node that can be bought makes it work.
 	overlaps bool
 }
 
@@ -162,6 +162,11 @@ func (s *settler) grow() {
 		if r.isOver() {
 			return
 		}
+		if r.overlaps && s.hasNewlyUnsteady(r) { // a rollout by itself may well have room
+			s.overlaps = false
+			passed = 0
+			continue
+		}
 		s.accept(r)
 		if isLast {
 			return
@@ -177,4 +182,14 @@ func (s *settler) accept(r *rehearsal) {
 	s.where = r.where
 	s.cramped = r.cramped
 	maps.Copy(s.unsteady, r.unsteady)
+}
+
+// hasNewlyUnsteady reports whether a rehearsal found one more workload that no node helps to restart.
+func (s *settler) hasNewlyUnsteady(r *rehearsal) bool {
+	for w := range r.unsteady {
+		if s.unsteady[w] == "" {
+			return true
+		}
+	}
+	return false
 }

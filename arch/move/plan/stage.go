@@ -27,7 +27,7 @@ type stage struct {
 	templates map[version]packing.Template
 	// err is the first failure of the model, after which nothing that it says counts.
 	err error
-	// work grows with each pod that is placed.
+	// work grows with each pod that is placed or bound.
 	work int
 }
 
@@ -80,6 +80,7 @@ func (s *stage) template(v version) (t packing.Template, ok bool) {
 }
 
 func (s *stage) bind(v version, n *node) (placed packing.Replica) {
+	s.work += workOfBinding
 	if t, ok := s.template(v); ok {
 		placed = s.sim.Bind(t, n.Name)
 	}
