@@ -110,17 +110,25 @@ func (p *pool) describe() string {
 	}
 	if own := p.ownersLabels(); len(own) > 0 {
 		key := slices.Min(slices.Collect(maps.Keys(own)))
-		name = cmp.Or(own[key], key[strings.LastIndex(key, "/")+1:])
+		name = nameFrom(key, own[key])
 	}
 	for _, taint := range p.taints {
 		if !isArchTaint(taint, p.architecture) {
-			name = cmp.Or(taint.Value, taint.Key[strings.LastIndex(taint.Key, "/")+1:])
+			name = nameFrom(taint.Key, taint.Value)
 		}
 	}
 	if p.architecture != move.Home {
 		name += "-" + p.architecture
 	}
 	return strings.ToLower(name)
+}
+
+// nameFrom gives the value of a label or taint, or the end of its key if the value says nothing.
+func nameFrom(key, value string) string {
+	if value == "" || value == "true" {
+		return key[strings.LastIndex(key, "/")+1:]
+	}
+	return value
 }
 
 func (m *model) freeName(wanted string) string {

@@ -146,6 +146,15 @@ func TestAPoolIsPrintedWithEachLabelThatAPodSelects(t *testing.T) {
 	assert.Equal(t, map[string]string{"node.kubernetes.io/pool": "web"}, p.Pools[0].Labels)
 }
 
+func TestAPoolIsNamedForItsLabelsKeyIfTheValueSaysNothing(t *testing.T) {
+	c := newCluster(2)
+	c.label("example.com/licensed", "true")
+	c.add("shop", "ReplicaSet", "web", "multi", 2, "1", func(p *v1.Pod) { p.Spec.NodeSelector = map[string]string{"example.com/licensed": "true"} })
+	p := c.plan(t, plan.Options{})
+	require.Len(t, p.Pools, 1)
+	assert.Equal(t, "licensed-arm64", p.Pools[0].Name)
+}
+
 func TestASmallTypeOnAWSTakesFewerPods(t *testing.T) {
 	c := newCluster(2)
 	c.label(v1.LabelInstanceTypeStable, "m7i.4xlarge")

@@ -52,5 +52,5 @@ func TestWhatFailsOnlyAmongOtherRolloutsIsNoObstacle(t *testing.T) {
 	p, err := plan.Make(t.Context(), survey(t, c.snapshot, move.SurveyOptions{}), amd64IsSoldOut, plan.Options{Types: types})
 	require.NoError(t, err)
 	assert.Positive(t, p.Saving)
-	assert.NotContains(t, fmt.Sprint(p.Obstacles), "Pending")
+	assert.NotContains(t, fmt.Sprint(p.Warnings), "Pending")
 }
