@@ -29,6 +29,8 @@ type rehearsal struct {
 	// where has each pod's node once the plan has been followed.
 	where  []*node
 	failed bool
+	// revision counts the times that all workloads have been restarted.
+	revision int
 	// homeless are the workloads with a pod for which no node could be bought. unsteady are those with one that
 	// would not come back after a restart. Both have the scheduler's reason.
 	homeless, unsteady map[*workload]string
@@ -53,9 +55,7 @@ func (r *rehearsal) run(nodes []*node) {
 		r.restartInWaves()
 		r.runJobs()
 	}
-	for _, w := range shuffled(r.luck, r.workloads) {
-		r.restart(w)
-	}
+	r.restartOneByOne()
 	r.runJobs()
 }
 

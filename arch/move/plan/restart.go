@@ -6,6 +6,14 @@ import (
 	"github.com/kubemoor/kubemoor/arch/internal/packing"
 )
 
+// restartOneByOne rolls each workload out by itself.
+func (r *rehearsal) restartOneByOne() {
+	r.revision++
+	for _, w := range shuffled(r.luck, r.workloads) {
+		r.restart(w)
+	}
+}
+
 // restart rolls a workload out: its surge starts before old pods go.
 func (r *rehearsal) restart(w *workload) {
 	if r.isOver() || !w.Replaceable() {
@@ -15,44 +23,33 @@ func (r *rehearsal) restart(w *workload) {
 	if len(w.pods) > 0 && !slices.ContainsFunc(w.pods, isFree) && w.MustSurge {
 		r.runExtra(r.later(w.pods[0]), w.pods[0].home.architecture, 1)
 	}
-	r.replacePods(w, r.podsToRestart(w))
+	r.finish(r.newRollout(w))
 }
 
-// restartWork is about how many pods restart in one pass. The more there are, the less one restart changes.
-const restartWork = 2000
-
-// podsToRestart gives those that can leave their nodes. In a large cluster it gives only a share of them, and at least a whole surge.
-func (r *rehearsal) podsToRestart(w *workload) []*pod {
-	share := min(1, restartWork/float64(max(len(r.pods), 1)))
-	pods := without(shuffled(r.luck, w.pods), func(p *pod) bool { return p.pinned != "" })
-	return pods[:min(len(pods), max(w.Surge, int(share*float64(len(pods))+0.5)))]
-}
-
-func (r *rehearsal) replacePods(w *workload, pods []*pod) {
-	var leaving []packing.Replica
-	surge := w.Surge
-	for _, p := range pods {
-		leaving = append(leaving, r.replicas[p.index])
-		var refusal string
-		for {
-			if len(leaving) > surge {
-				r.sim.Release(leaving[0])
-				leaving = leaving[1:]
-			}
-			r.replicas[p.index], refusal = r.place(r.ctx, r.later(p))
-			if refusal == "" || !r.mayWaitForRoom(p, len(leaving)) {
-				break
-			}
-			surge = len(leaving) - 1
+// finish replaces the pods that still wait, with no other rollout in the way.
+func (r *rehearsal) finish(o *rollout) {
+	surge := o.Surge
+	for len(o.waiting) > 0 {
+		if o.surplus() >= surge {
+			o.endOne()
 		}
-		if refusal != "" && !r.makeRoomToRestart(p, refusal) {
-			leaving = r.keepOne(p, leaving)
-			break
+		p := o.waiting[0]
+		successor, refusal := r.place(r.ctx, o.next())
+		if refusal != "" && r.mayWaitForRoom(p, o.surplus()+1) {
+			surge = o.surplus()
+			continue
 		}
+		if refusal != "" && r.knownUnsteady[o.workload] == "" {
+			successor, refusal = r.insist(o.next(), p)
+		}
+		if refusal != "" {
+			r.unsteady[o.workload] = refusal
+			o.giveUp()
+			return
+		}
+		o.started(successor)
 	}
-	for _, old := range leaving {
-		r.sim.Release(old)
-	}
+	o.endSurplus()
 }
 
 // mayWaitForRoom says whether a new pod that is so many too many may wait for an old one to go. It may if the rollout does not stall, and
@@ -71,27 +68,6 @@ func (r *rehearsal) mayWaitForRoom(p *pod, surplus int) bool {
 	}
 	r.cramped[w] = true
 	return true
-}
-
-// makeRoomToRestart overlooks a workload that is known to be unsteady.
-func (r *rehearsal) makeRoomToRestart(p *pod, refusal string) bool {
-	if r.knownUnsteady[p.workload] == "" {
-		r.replicas[p.index], refusal = r.insist(r.later(p), p)
-	}
-	if refusal != "" {
-		r.unsteady[p.workload] = refusal
-	}
-	return refusal == ""
-}
-
-// keepOne stands in for a pod that found no node, so that the others still leave it its room.
-func (r *rehearsal) keepOne(p *pod, leaving []packing.Replica) []packing.Replica {
-	if len(leaving) > 0 {
-		r.replicas[p.index] = leaving[0]
-		return leaving[1:]
-	}
-	r.replicas[p.index] = r.bind(r.steered(p), r.where[p.index])
-	return nil
 }
 
 // runJob starts one run of a CronJob, and ends it again.

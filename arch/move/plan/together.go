@@ -1,16 +1,6 @@
 package plan
 
-import "github.com/kubemoor/kubemoor/arch/internal/packing"
-
-// rollout is a workload that restarts while others do.
-type rollout struct {
-	*workload
-	// waiting are the pods that have no successor yet. isDown says that the first of them has already gone.
-	waiting []*pod
-	isDown  bool
-}
-
-// waveSize is how many pods the workloads have in all that restart at once. It is zero if they go one by one.
+// waveSize is the most pods that the workloads which restart at once have in all. It is zero if they go one by one.
 // A few commands restart all of a small cluster. The larger it is, the less of it is restarted at a time.
 func (m *model) waveSize() int {
 	const wholeCluster, smallestWave = 100, 25
@@ -24,84 +14,59 @@ func (m *model) waveSize() int {
 // restartInWaves rolls several workloads out at once, as "kubectl rollout restart" does for a namespace.
 // They take each other's room, and a pod that finds the target full takes room at home.
 func (r *rehearsal) restartInWaves() {
+	r.revision++
+	// Rollouts that start a moment apart, or take less long than others, overlap only in part.
+	size := min(r.waveSize(), len(r.pods)) / (1 + r.random.IntN(3))
 	var wave []*rollout
 	pods := 0
 	for _, w := range shuffled(r.luck, r.workloads) {
-		if !w.Replaceable() {
+		if r.isOver() || !w.Replaceable() {
 			continue
 		}
-		if pods+len(w.pods) > r.waveSize() {
+		if pods+len(w.pods) > size {
 			r.restartTogether(wave)
 			wave = nil
 			pods = 0
 		}
-		wave = append(wave, &rollout{workload: w, waiting: r.podsToRestart(w)})
+		wave = append(wave, r.newRollout(w))
 		pods += len(w.pods)
 	}
 	r.restartTogether(wave)
 }
 
-func (r *rehearsal) restartTogether(rollouts []*rollout) {
+// restartTogether goes in rounds. In each, all start their next pods, and then end as many old ones.
+func (r *rehearsal) restartTogether(wave []*rollout) {
 	for hasAdvanced := true; hasAdvanced && !r.isOver(); {
 		hasAdvanced = false
-		var leaving []packing.Replica
-		for _, o := range shuffled(r.luck, rollouts) {
-			before := *o
-			leaving = append(leaving, r.advance(o)...)
-			hasAdvanced = hasAdvanced || len(o.waiting) < len(before.waiting) || o.isDown != before.isDown
+		for _, o := range shuffled(r.luck, wave) {
+			left := len(o.waiting) + len(o.old)
+			r.startNextPods(o)
+			hasAdvanced = hasAdvanced || len(o.waiting)+len(o.old) < left
 		}
-		for _, old := range leaving {
-			r.sim.Release(old)
+		for _, o := range wave {
+			o.endSurplus()
 		}
 	}
-	for _, o := range rollouts {
-		r.finishAlone(o)
+	for _, stalled := range wave {
+		if !r.isOver() {
+			r.finish(stalled)
+		}
 	}
 }
 
-// advance starts a rollout's next pods, and gives the old ones that go once those are Ready.
-func (r *rehearsal) advance(o *rollout) (leaving []packing.Replica) {
-	for range min(max(o.Surge, 1), len(o.waiting)) {
-		p := o.waiting[0]
-		if o.Surge == 0 {
-			r.takeDown(o)
-		}
-		successor, refusal := r.place(r.ctx, r.later(p))
+// startNextPods starts a surge, or as much of it as has room. A rollout that may be a pod short ends one to make room.
+func (r *rehearsal) startNextPods(o *rollout) {
+	if len(o.waiting) > 0 && o.Surge == 0 && o.surplus() == 0 {
+		o.endOne()
+	}
+	for len(o.waiting) > 0 && o.surplus() < o.Surge {
+		successor, refusal := r.place(r.ctx, o.next())
 		if refusal != "" {
-			if !o.MustSurge {
-				r.takeDown(o)
+			if !o.MustSurge && o.surplus() == 0 {
+				o.endOne()
 			}
-			break
-		}
-		if !o.isDown {
-			leaving = append(leaving, r.replicas[p.index])
-		}
-		r.replicas[p.index] = successor
-		o.waiting = o.waiting[1:]
-		o.isDown = false
-	}
-	return leaving
-}
-
-func (r *rehearsal) takeDown(o *rollout) {
-	if !o.isDown {
-		r.sim.Release(r.replicas[o.waiting[0].index])
-		o.isDown = true
-	}
-}
-
-// finishAlone sees to a rollout that has stalled, though no other is in its way any more.
-func (r *rehearsal) finishAlone(o *rollout) {
-	if r.isOver() {
-		return
-	}
-	if o.isDown {
-		p := o.waiting[0]
-		o.waiting = o.waiting[1:]
-		if !r.makeRoomToRestart(p, r.knownUnsteady[o.workload]) {
-			r.keepOne(p, nil)
 			return
 		}
+		o.started(successor)
 	}
-	r.replacePods(o.workload, o.waiting)
 }
