@@ -62,14 +62,16 @@ func (w Workload) mayOutwait(why objection) bool {
 	return why.reason == Budget && len(covering) == 1 && countsPods(covering[0])
 }
 
-// endUnlessItPasses first waits for a budget that may pass. That wait begins when the last replacement has settled.
+// endUnlessItPasses first waits for a budget that may pass. That wait begins when the last replacement has
+// settled, or should have: one that keeps losing its readiness does not prolong it.
 func (j journey) endUnlessItPasses(why objection) workloadAction {
+	settling := j.w.MinReady + j.goal.Settle
 	began := j.m.Stepped
 	for _, pod := range filter(j.w.Pods, j.isReplacement) {
-		began = latest(began, pod.readySince().Add(j.w.MinReady+j.goal.Settle))
+		began = latest(began, pod.readySince().Add(settling))
 	}
 	if j.w.mayOutwait(why) && j.since(began) < budgetPatience {
-		return j.wait(why)
+		return j.waitUpTo(2*j.goal.Timeout+settling+budgetPatience, why)
 	}
 	return j.end(why)
 }

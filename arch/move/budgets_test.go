@@ -73,3 +73,12 @@ func TestASharedBudgetThatIsShortIsWaitedForAtEveryStep(t *testing.T) {
 	quotaIsFull.Trials = []podTrial{{Of: "old", Admission: Admission{Decision: steeredTo("arm64").Decision, QuotaIsFull: true}}}
 	assert.Equal(t, "wait DisruptionBudget", summary(nextAction(quotaIsFull, patientGoal)))
 }
+
+func TestAPodThatKeepsLosingItsReadinessDoesNotProlongTheWaitForABudget(t *testing.T) {
+	stray := podOn(Home, "stray", time.Minute)
+	stray.Status.Conditions[0].LastTransitionTime.Time = noon
+	s := underWay(podOn(Home, "old", 2*time.Hour), stray)
+	s.Workload.Budgets = budgetOf(intstr.FromInt32(5), 4, 5)
+	s.Record.Move.Stepped = noon.Add(-time.Hour)
+	assert.Equal(t, "save DisruptionBudget", summary(nextAction(s, patientGoal)))
+}

@@ -60,7 +60,8 @@ func (m *model) roughlyBest(first *settler, packings int, groups []bool, isMovab
 		if err := other.settle(roughEffort); err != nil {
 			return nil, err
 		}
-		isSound := len(other.homeless) == 0 && len(other.unsteady) <= len(best.unsteady)
+		hadEasierTest := best.overlaps && !other.overlaps
+		isSound := len(other.homeless) == 0 && len(other.unsteady) <= len(best.unsteady) && !hadEasierTest
 		if isSound && m.bill(other.nodes) < m.bill(best.nodes)*(1-leastGain) {
 			best = other
 		}

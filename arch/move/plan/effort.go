@@ -29,9 +29,9 @@ func (s *settler) workOfRehearsal() int {
 // seedsFor leaves work for about a dozen sets of nodes that pass. Those that fail take little, since they fail early.
 func (s *settler) seedsFor(e effort) int {
 	const setsThatPass = 12
-	const seedsPerWorkload = 16 // few workloads have few orders
+	orders := 8 * len(s.workloads) * len(s.workloads) // few workloads have few that matter
 	affordable := e.work / s.workOfRehearsal() / setsThatPass
-	return max(min(affordable, e.mostSeeds, seedsPerWorkload*len(s.workloads)), 1)
+	return max(min(affordable, e.mostSeeds, orders), 1)
 }
 
 func (s *settler) canAfford(rehearsals int) bool {

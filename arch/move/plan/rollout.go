@@ -18,6 +18,10 @@ type rollout struct {
 	old     []packing.Replica
 	// podsOn counts its pods by node, old and new.
 	podsOn map[string]int
+	// endsAny says that a new pod can stand in for any old one.
+	endsAny bool
+	// lastLeft is the node of the pod that ended last.
+	lastLeft string
 }
 
 // newRollout takes the pods that can leave their nodes. In a large cluster it takes only a share of them, and at least a whole surge.
@@ -26,8 +30,10 @@ func (r *rehearsal) newRollout(w *workload) *rollout {
 	pods := without(shuffled(r.luck, w.pods), func(p *pod) bool { return p.pinned != "" })
 	count := min(len(pods), max(w.Surge, int(share*float64(len(pods))+0.5)))
 	o := &rollout{workload: w, rehearsal: r, waiting: pods[:count], podsOn: map[string]int{}}
+	o.endsAny = w.Surge > 0
 	for _, p := range o.waiting {
 		o.old = append(o.old, r.replicas[p.index])
+		o.endsAny = o.endsAny && r.later(p) == r.later(o.waiting[0])
 	}
 	for _, p := range w.pods {
 		o.podsOn[r.replicas[p.index].Node()]++
@@ -52,20 +58,21 @@ func (o *rollout) started(successor packing.Replica) {
 	o.waiting = o.waiting[1:]
 }
 
-// endOne ends an old pod. With no surge, that is the one whose successor is next. Otherwise a ReplicaSet takes
-// one from the node with the most pods of the workload. That is often the node that has just got a new pod, and so it gets the next too.
+// endOne ends an old pod. A ReplicaSet takes one from the node with the most pods of the workload. That is often
+// the node that has just got a new pod, and so it gets the next too. Pods that are not alike go in the order of their successors.
 func (o *rollout) endOne() {
 	const mostCompared = 64
 	at := 0
 	for i, replica := range o.old[:min(len(o.old), mostCompared)] {
-		if o.Surge > 0 && o.podsOn[replica.Node()] > o.podsOn[o.old[at].Node()] {
+		if o.endsAny && o.podsOn[replica.Node()] > o.podsOn[o.old[at].Node()] {
 			at = i
 		}
 	}
 	gone := o.old[at]
 	o.old[at] = o.old[0]
 	o.old = o.old[1:]
-	o.podsOn[gone.Node()]--
+	o.lastLeft = gone.Node()
+	o.podsOn[o.lastLeft]--
 	o.rehearsal.sim.Release(gone)
 }
 
@@ -80,8 +87,8 @@ func (o *rollout) giveUp() {
 	r := o.rehearsal
 	o.endSurplus()
 	if o.surplus() < 0 {
-		down := o.waiting[0]
-		o.old = slices.Insert(o.old, 0, r.bind(r.steered(down), r.where[down.index]))
+		standIn := r.bind(r.steered(o.waiting[0]), r.byName[o.lastLeft])
+		o.old = slices.Insert(o.old, 0, standIn)
 	}
 	for i, p := range o.waiting {
 		r.replicas[p.index] = o.old[i]

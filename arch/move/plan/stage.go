@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubemoor/kubemoor/arch/internal/packing"
-	"github.com/kubemoor/kubemoor/arch/steering"
 	"github.com/kubemoor/kubemoor/internal/kube/affinity"
 )
 
@@ -20,19 +18,8 @@ type version struct {
 	required, preferred string
 	// hasMoved says that its requests are scaled by the performance ratio.
 	hasMoved bool
-	// revision, if set, gives it another ReplicaSet. By default the scheduler spreads the pods of each apart from the others'.
+	// revision, if set, gives it another ReplicaSet.
 	revision int
-}
-
-// example has the labels that the pod would.
-func (v version) example() *v1.Pod {
-	example := *v.shape.example
-	for _, key := range []string{appsv1.DefaultDeploymentUniqueLabelKey, steering.RolloutHashLabel} {
-		if v.revision > 0 && example.Labels[key] != "" {
-			example.Labels = labels.Merge(example.Labels, labels.Set{key: fmt.Sprint("revision-", v.revision)})
-		}
-	}
-	return &example
 }
 
 // stage is the scheduler's model, with nodes and pods of the plan's.
@@ -85,7 +72,13 @@ func (s *stage) template(v version) (t packing.Template, ok bool) {
 	if ok {
 		return t, true
 	}
-	t, err := s.sim.NewTemplate(v.example(), s.specOf(v))
+	example := v.shape.example
+	spec := s.specOf(v)
+	if v.revision > 0 {
+		example = asRevision(example, spec, v.revision)
+		spec = example.Spec
+	}
+	t, err := s.sim.NewTemplate(example, spec)
 	if err != nil {
 		s.fail(fmt.Errorf("%s: %w", v.shape.workload.Ref, err))
 		return t, false
