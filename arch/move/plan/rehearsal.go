@@ -17,7 +17,7 @@ type rehearsal struct {
 	choice
 	luck
 	ctx context.Context
-	// overlaps says that the workloads first restart several at a time, and then again one by one.
+	// overlaps says that the workloads restart one by one, and then again several at a time.
 	overlaps bool
 	// findNode, if set, buys a node for a pod that does not fit, and places it there. Otherwise that ends the rehearsal.
 	findNode func(v version, p *pod) (placed packing.Replica, ok bool)
@@ -51,12 +51,13 @@ type choice struct {
 func (r *rehearsal) run(nodes []*node) {
 	r.follow(nodes)
 	r.runJobs()
+	r.restartOneByOne()
+	r.runJobs()
+	// These come last, since they only have to finish. They need not leave room for a whole surge.
 	if r.overlaps {
 		r.restartInWaves()
 		r.runJobs()
 	}
-	r.restartOneByOne()
-	r.runJobs()
 }
 
 // follow takes the pods from today's nodes to these.
