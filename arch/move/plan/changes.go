@@ -121,9 +121,7 @@ func (s *settler) ladderAt(site int) (ladder []*kind) {
 		room := s.usableRooms[k.index]
 		return min(room[binpack.CPU]/max(load[binpack.CPU], 1), room[binpack.Memory]/max(load[binpack.Memory], 1))
 	}
-	kinds := without(s.kinds, func(k *kind) bool {
-		return s.problem.Kinds[k.index].Site != site || k.example.kept || (!k.canBuy && len(k.nodes) == 0)
-	})
+	kinds := s.kindsToAddAt(site)
 	slices.SortStableFunc(kinds, cheaperOwnFirst)
 	for _, k := range kinds {
 		if len(ladder) == 0 || shareOfLoad(k) > leastRung*shareOfLoad(ladder[len(ladder)-1]) {

@@ -66,10 +66,7 @@ func (m *model) timesItHolds(k *kind, size binpack.Size) float64 {
 // roomiest gives a site's cheapest kind that holds a pod so many times, or else the one that comes nearest, or nil.
 func (m *model) roomiest(site int, size binpack.Size, times float64) (best *kind) {
 	var most float64
-	for _, k := range m.kinds {
-		if m.problem.Kinds[k.index].Site != site || k.example.kept || (!k.canBuy && len(k.nodes) == 0) {
-			continue
-		}
+	for _, k := range m.kindsToAddAt(site) {
 		holds := min(m.timesItHolds(k, size), times)
 		if holds > most || (holds == most && best != nil && cheaperOwnFirst(k, best) < 0) {
 			best = k
@@ -77,4 +74,11 @@ func (m *model) roomiest(site int, size binpack.Size, times float64) (best *kind
 		}
 	}
 	return best
+}
+
+// kindsToAddAt gives a site's kinds that can be bought, or of which the cluster has nodes that it may do without.
+func (m *model) kindsToAddAt(site int) []*kind {
+	return without(m.kinds, func(k *kind) bool {
+		return m.problem.Kinds[k.index].Site != site || k.example.kept || (!k.canBuy && len(k.nodes) == 0)
+	})
 }
